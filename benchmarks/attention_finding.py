@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 from splits import write_split
 
-from scratchnmt.text.corpus import DataSpec, Pairs, load_split
+from scratchnmt.corpus.splits import DataSpec, Pairs, load_split
 from scratchnmt.text.sentences import join_sentences
 
 

@@ -19,10 +19,10 @@ from torch import Tensor
 from torch.nn import functional
 from torch_models import Luong, Memory, State, padding_of, tensors
 
+from scratchnmt.corpus.splits import DataSpec, load_split
+from scratchnmt.course.weights import oracle
 from scratchnmt.models import ModelConfig
-from scratchnmt.study.course_weights import oracle
 from scratchnmt.text.batches import make_batch
-from scratchnmt.text.corpus import DataSpec, load_split
 
 TOLERANCE = 2e-3
 BATCH = 32

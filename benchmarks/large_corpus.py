@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import click
 import numpy as np
 
-from scratchnmt.text.corpus import read_aligned
+from scratchnmt.corpus.splits import read_aligned
 
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024  # bytes
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from timing import Spread
 
-from scratchnmt.study.plots import COLOURS, drawing
+from scratchnmt.evaluation.plots import COLOURS, drawing
 
 BAR = 0.24  # inches
 TITLES = {

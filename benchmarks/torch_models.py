@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
+from scratchnmt.course.names import COURSE_NAMES, RECURRENT
 from scratchnmt.models import EncoderDecoder, ModelConfig
-from scratchnmt.study.course_names import COURSE_NAMES, RECURRENT
 from scratchnmt.text.batches import Batch
 from scratchnmt.text.ids import PAD
 

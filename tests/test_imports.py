@@ -10,11 +10,15 @@ from tests import runs
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "scratchnmt"
 
-ORDER = ["commands", "study", "training", "decoding", "storage", "models", "layers", "backend"]
-SHARED = {"text", "options", "errors", "__version__"}
+ORDER = [
+    *("commands", "serving", "study", "course", "training", "decoding", "evaluation"),
+    *("storage", "models", "layers", "backend"),
+]
+SHARED = {"corpus", "text", "options", "errors", "__version__"}
 MAY_IMPORT = {part: {*ORDER[n:], *SHARED} for n, part in enumerate(ORDER)} | {
     "layers": {"layers", "backend", "errors"},
     "backend": {"backend", "errors"},
+    "corpus": {"corpus", "text", "errors"},
     "text": {"text", "errors"},
     "options": set(),
     "errors": set(),

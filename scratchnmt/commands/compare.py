@@ -11,7 +11,7 @@ import click
 from scratchnmt.commands import flags
 
 if TYPE_CHECKING:
-    from scratchnmt.study.compare import Comparison, Result, Score
+    from scratchnmt.evaluation.compare import Comparison, Result, Score
 
 log = logging.getLogger("scratchnmt")
 
@@ -45,8 +45,8 @@ def command(
     to explain the difference. It says nothing of how much another training seed would change.
     """
     from scratchnmt.decoding.translator import load
-    from scratchnmt.study.compare import compare, lengthened
-    from scratchnmt.study.plots import figure_path, plot_comparison
+    from scratchnmt.evaluation.compare import compare, lengthened
+    from scratchnmt.evaluation.plots import figure_path, plot_comparison
 
     path, device = figure_path(output) if output else None, flags.take_device(given)
     translators = [load(model, **device) for model in models]
@@ -68,7 +68,7 @@ def command(
 
 def warn_if_unlike(name: str, model: Any, first: Any, on_dev: bool) -> None:
     """The test set is chosen to suit the first model, and may be unfair to another."""
-    from scratchnmt.text.languages import is_language, language_code
+    from scratchnmt.corpus.languages import is_language, language_code
 
     codes = [list(map(language_code, each.languages)) for each in (model, first)]
     dev_sets = {each.training.get("fingerprint", {}).get("dev source") for each in (model, first)}

@@ -19,8 +19,8 @@ def command(models: tuple[str, ...], lowercase: bool, as_json: bool, **given: An
 
     Several models are scored together, as an ensemble.
     """
-    from scratchnmt.decoding.metrics import all_scores
     from scratchnmt.decoding.translator import load
+    from scratchnmt.evaluation.metrics import all_scores
 
     translator = load(*models, **flags.take_device(given))
     pairs = flags.take_test_data(given, translator.description)

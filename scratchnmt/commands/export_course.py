@@ -20,7 +20,7 @@ def command(model: Path, out: Path, hidden_first: bool, overwrite: bool) -> None
     They are model.safetensors, vocab.json, src.model and tgt.model. The model must have the
     course's form, as one trained with --preset course has.
     """
-    from scratchnmt.study.course import export_course
+    from scratchnmt.course.exchange import export_course
 
     config = export_course(model, out, hidden_first, overwrite)
     sizes = f"embed_size={config.embed_size}, hidden_size={config.hidden_size}"

@@ -10,7 +10,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_BEAM
 
 if TYPE_CHECKING:
-    from scratchnmt.text.corpus import Pairs
+    from scratchnmt.corpus.splits import Pairs
 
 Decorator = Callable[[Any], Any]
 
@@ -98,10 +98,10 @@ def take_test_data(flags: dict[str, Any], description: Any) -> "Pairs":
 
     The model's description supplies the direction, and the seed by which its dev set was held out.
     """
-    from scratchnmt.text.corpus import DataSpec, load_split, read_aligned
-    from scratchnmt.text.languages import warn_if_reversed
-    from scratchnmt.text.locate import stated_languages
-    from scratchnmt.text.report import first_pair
+    from scratchnmt.corpus.languages import warn_if_reversed
+    from scratchnmt.corpus.locate import stated_languages
+    from scratchnmt.corpus.report import first_pair
+    from scratchnmt.corpus.splits import DataSpec, load_split, read_aligned
 
     files, split = flags.pop("test"), flags.pop("split")
     spec = {name: flags.pop(name) for name in ("data", "pair", "columns", "quoting", "encoding")}
@@ -124,7 +124,7 @@ def take_test_data(flags: dict[str, Any], description: Any) -> "Pairs":
 
 def as_in_training(spec: dict[str, Any], description: Any) -> dict[str, Any]:
     """The data flags, with those that were left out taken from the model's training."""
-    from scratchnmt.text.languages import is_language
+    from scratchnmt.corpus.languages import is_language
 
     trained = dict(description.training.get("data", {}))
     if not trained.get("pair") and all(map(is_language, description.languages)):

@@ -22,7 +22,7 @@ def command(folder: Path, out: Path, hidden_first: bool, pair: str, overwrite: b
     DIR holds model.safetensors, vocab.json, src.model and tgt.model. The files do not say in which
     order the solution's `step` builds U_t: if dec_hidden comes before a_t, add --hidden-first.
     """
-    from scratchnmt.study.course import import_course
+    from scratchnmt.course.exchange import import_course
 
     config = import_course(folder, out, pair, hidden_first, overwrite)
     click.echo(f"Wrote {out}: luong with e = {config.embed_size} and h = {config.hidden_size}.")

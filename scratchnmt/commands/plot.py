@@ -18,7 +18,7 @@ def command(models: tuple[str, ...], output: str) -> None:
     The panels show the loss, dev perplexity, dev BLEU, learning rate, gradient norm and speed, as
     far as each folder's metrics.jsonl has them. A run may still be training.
     """
-    from scratchnmt.study.plots import figure_path, plot_runs, read_curves
+    from scratchnmt.evaluation.plots import figure_path, plot_runs, read_curves
 
     path = figure_path(output)
     plot_runs([(model, read_curves(Path(model).expanduser())) for model in models], path)

@@ -15,8 +15,8 @@ from scratchnmt.commands import flags
 @flags.device
 def command(model: str, source: str, target: str, encoding: str | None, **given: Any) -> None:
     """Print the log-likelihood of each line of TGT, given that line of SRC."""
+    from scratchnmt.corpus.splits import read_aligned
     from scratchnmt.decoding.translator import load
-    from scratchnmt.text.corpus import read_aligned
 
     translator = load(model, **flags.take_device(given))
     pairs = read_aligned(source, target, encoding)

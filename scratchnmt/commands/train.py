@@ -66,10 +66,10 @@ def command(**given: Any) -> None:
 
 def show_result(folder: Path) -> None:
     """Say what to try next. The demo also shows what it has learnt."""
-    from scratchnmt.decoding.metrics import bleu
+    from scratchnmt.corpus.splits import DataSpec, load_split
     from scratchnmt.decoding.translator import load
+    from scratchnmt.evaluation.metrics import bleu
     from scratchnmt.storage.folder import read_description
-    from scratchnmt.text.corpus import DataSpec, load_split
     from scratchnmt.training.presets import is_demo
 
     data, model = read_description(folder).training["data"], shlex.quote(str(folder))

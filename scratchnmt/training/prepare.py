@@ -7,6 +7,9 @@ from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
+from scratchnmt.corpus.languages import warn_if_reversed
+from scratchnmt.corpus.report import describe
+from scratchnmt.corpus.splits import Corpus, DataSpec, load_corpus, quick_fingerprint
 from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 from scratchnmt.options import SPECS, Options, flag
@@ -21,10 +24,7 @@ from scratchnmt.storage.folder import (
     read_model,
     write_description,
 )
-from scratchnmt.text.corpus import Corpus, DataSpec, load_corpus, quick_fingerprint
 from scratchnmt.text.encoded import encode_pairs
-from scratchnmt.text.languages import warn_if_reversed
-from scratchnmt.text.report import describe
 from scratchnmt.text.tokenizers import Tokenizer, train_tokenizer
 from scratchnmt.training import presets
 from scratchnmt.training.cache import TrainingData, cache_is_good, write_cache

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from scratchnmt.backend import Array
-from scratchnmt.decoding.metrics import bleu
 from scratchnmt.decoding.translator import Translator
+from scratchnmt.evaluation.metrics import bleu
 from scratchnmt.layers import Weights
 from scratchnmt.training.cache import TrainingData
 

@@ -8,9 +8,9 @@ import pytest
 from safetensors.numpy import load_file
 
 from scratchnmt.backend import make_key
+from scratchnmt.course.names import COURSE_NAMES
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
-from scratchnmt.study.course_names import COURSE_NAMES
 from scratchnmt.text.batches import make_batch
 from scratchnmt.training.optimizers import Adam
 from scratchnmt.training.step import Step

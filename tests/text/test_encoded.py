@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from scratchnmt.text.corpus import Corpus, DataSpec, Pairs, load_split
+from scratchnmt.corpus.report import describe
+from scratchnmt.corpus.splits import Corpus, DataSpec, Pairs, load_split
 from scratchnmt.text.encoded import encode_pairs, load_encoded, resample, save_encoded
-from scratchnmt.text.report import describe
 from scratchnmt.text.tokenizers import KINDS, train_tokenizer
 
 PAIRS = load_split(DataSpec(), "test", 1)

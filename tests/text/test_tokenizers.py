@@ -11,8 +11,8 @@ import sentencepiece
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scratchnmt.corpus import demo
 from scratchnmt.errors import UserError
-from scratchnmt.text import demo
 from scratchnmt.text.ids import BOS, EOS, PAD, UNK
 from scratchnmt.text.tokenizers import KINDS, CourseTokenizer, Tokenizer, train_tokenizer
 
@@ -79,7 +79,8 @@ def test_saving_keeps_it_and_damage_is_noticed(kind, capfd):
 
 def test_another_process_learns_the_same_vocabularies():
     script = (
-        "import sys; from scratchnmt.text import demo, tokenizers as t\n"
+        "import sys; from scratchnmt.corpus import demo\n"
+        "from scratchnmt.text import tokenizers as t\n"
         "zh, en = zip(*demo.sentences('test'))\n"
         "for kind in t.KINDS:\n"
         "    tokenizer = t.train_tokenizer(zh + en, kind, 800, role='target', seed=1)\n"

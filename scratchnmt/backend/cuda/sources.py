@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-FOLDER = Path(__file__).parent / "kernels"
+FOLDER = Path(__file__).parents[1] / "kernels"
 REALS = {"float32": "float", "float64": "double"}
 OPTIONS = ("--std=c++17",)
 

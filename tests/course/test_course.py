@@ -16,11 +16,11 @@ from safetensors.numpy import load_file, save_file
 
 import scratchnmt
 from scratchnmt.commands import main
+from scratchnmt.corpus import demo
+from scratchnmt.course.exchange import FILES
+from scratchnmt.course.names import COURSE_NAMES
+from scratchnmt.course.weights import SOURCE, TARGET, W_U, oracle
 from scratchnmt.errors import UserError
-from scratchnmt.study.course import FILES
-from scratchnmt.study.course_names import COURSE_NAMES
-from scratchnmt.study.course_weights import SOURCE, TARGET, W_U, oracle
-from scratchnmt.text import demo
 from tests.tiny import assert_close
 
 ROOT = Path(__file__).parents[2]

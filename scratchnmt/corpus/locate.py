@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from scratchnmt.corpus import downloads
+from scratchnmt.corpus.files import TextFile, files_in, is_zip, single_file
+from scratchnmt.corpus.languages import UNNAMED, is_language, language_code, parse_pair
 from scratchnmt.errors import UserError
-from scratchnmt.text import downloads
-from scratchnmt.text.files import TextFile, files_in, is_zip, single_file
-from scratchnmt.text.languages import UNNAMED, is_language, language_code, parse_pair
 
 SPLITS = ("train", "dev", "test")
 _STEMS = {"train": ("train",), "dev": ("dev", "valid", "val", "validation"), "test": ("test",)}

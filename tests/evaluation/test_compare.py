@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scratchnmt.commands import main
-from scratchnmt.decoding.metrics import all_scores
+from scratchnmt.evaluation import compare as module
+from scratchnmt.evaluation.compare import compare, group_by_length, lengthened, p_value
+from scratchnmt.evaluation.metrics import all_scores
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, build_model
 from scratchnmt.storage.folder import Description, write_description, write_weights
-from scratchnmt.study import compare as module
-from scratchnmt.study.compare import compare, group_by_length, lengthened, p_value
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.tokenizers import train_tokenizer
 

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
+from scratchnmt.corpus.files import TextFile
+from scratchnmt.corpus.languages import UNNAMED, is_language, language_code
+from scratchnmt.corpus.quoting import QUOTINGS, Row, find_quoting, loose_rows, split_rows
 from scratchnmt.errors import UserError
-from scratchnmt.text.files import TextFile
-from scratchnmt.text.languages import UNNAMED, is_language, language_code
 from scratchnmt.text.lines import MAX_LINE_CHARS
 from scratchnmt.text.pairs import Pairs
-from scratchnmt.text.quoting import QUOTINGS, Row, find_quoting, loose_rows, split_rows
 
 _DELIMITERS = ("\t", ";", ",")  # the least likely in a sentence first, to win a tie
 _HEAD_LINES = 200

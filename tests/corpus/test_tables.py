@@ -5,10 +5,10 @@ import zipfile
 
 import pytest
 
+from scratchnmt.corpus.files import single_file
+from scratchnmt.corpus.tables import read_table
 from scratchnmt.errors import UserError
-from scratchnmt.text.files import single_file
 from scratchnmt.text.lines import MAX_LINE_CHARS
-from scratchnmt.text.tables import read_table
 
 PAIRS = [("你好。", "Hello, Tom."), ("他说好。", 'He said "yes"; I left.'), ("走！", '"Go!" "No."')]
 ROWS = "".join(f"{zh}\t{en}\n" for zh, en in PAIRS)

@@ -9,7 +9,7 @@ import numpy as np
 from sacrebleu.metrics.chrf import CHRF
 
 from scratchnmt.backend import Array
-from scratchnmt.decoding.metrics import bleu_metric
+from scratchnmt.evaluation.metrics import bleu_metric
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.sentences import is_chinese, join_sentences
 

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scratchnmt.errors import UserError
-from scratchnmt.text.corpus import (
+from scratchnmt.corpus.splits import (
     DataSpec,
     Pairs,
     load_corpus,
@@ -15,6 +14,7 @@ from scratchnmt.text.corpus import (
     quick_fingerprint,
     read_aligned,
 )
+from scratchnmt.errors import UserError
 from scratchnmt.text.lines import MAX_LINE_CHARS
 from scratchnmt.text.pairs import hold_out
 

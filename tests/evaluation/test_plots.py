@@ -11,7 +11,7 @@ from matplotlib.image import imread
 
 from scratchnmt import train
 from scratchnmt.commands import main
-from scratchnmt.study.plots import PANELS, read_curves
+from scratchnmt.evaluation.plots import PANELS, read_curves
 
 ROWS = [
     {"step": 10, "loss": 5.0, "lr": 0.01, "gradient_norm": 2.0},
@@ -118,7 +118,7 @@ def test_a_mistake_gets_one_line_and_no_file(rows, arguments, message):
 
 
 def test_matplotlib_is_imported_only_to_draw():
-    code = "import sys, scratchnmt.study.plots; sys.exit('matplotlib' in sys.modules)"
+    code = "import sys, scratchnmt.evaluation.plots; sys.exit('matplotlib' in sys.modules)"
     assert (
         subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2]).returncode == 0
     )

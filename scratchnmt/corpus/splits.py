@@ -7,16 +7,16 @@ import logging
 from collections import Counter
 from dataclasses import dataclass, field
 
+from scratchnmt.corpus import demo, downloads
+from scratchnmt.corpus.files import TextFile, single_file
+from scratchnmt.corpus.languages import UNNAMED, language_code
+from scratchnmt.corpus.locate import SPLITS, DataSpec, locate, stated_languages
+from scratchnmt.corpus.quoting import QUOTINGS
+from scratchnmt.corpus.tables import Table, read_table
 from scratchnmt.errors import UserError
-from scratchnmt.text import demo, downloads
-from scratchnmt.text.files import TextFile, single_file
-from scratchnmt.text.languages import UNNAMED, language_code
 from scratchnmt.text.lines import StrPath
-from scratchnmt.text.locate import SPLITS, DataSpec, locate, stated_languages
 from scratchnmt.text.pairs import MAX_DEV_PAIRS, Pairs, content_hash, drop_unusable, hold_out
-from scratchnmt.text.quoting import QUOTINGS
 from scratchnmt.text.sentences import is_chinese
-from scratchnmt.text.tables import Table, read_table
 
 __all__ = [
     "QUOTINGS",

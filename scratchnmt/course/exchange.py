@@ -8,6 +8,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from scratchnmt.backend import CPU, Array
+from scratchnmt.corpus.languages import parse_pair
+from scratchnmt.course.weights import SOURCE, from_course, to_course
 from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 from scratchnmt.options import Options, flag
@@ -22,10 +24,8 @@ from scratchnmt.storage.folder import (
     write_description,
     write_weights,
 )
-from scratchnmt.study.course_weights import SOURCE, from_course, to_course
 from scratchnmt.text.course import SIDES, VOCAB, Subwords, read_vocabularies, vocabulary_files
 from scratchnmt.text.ids import PAD
-from scratchnmt.text.languages import parse_pair
 
 FILES = WEIGHTS, VOCAB, *SIDES
 FIXED = "arch", "encoder_layers", "layer_norm", "tie_embeddings", "scale_embeddings"

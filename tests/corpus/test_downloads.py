@@ -8,9 +8,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from scratchnmt.corpus import downloads
+from scratchnmt.corpus.splits import DataSpec, load_corpus, load_split
 from scratchnmt.errors import UserError
-from scratchnmt.text import downloads
-from scratchnmt.text.corpus import DataSpec, load_corpus, load_split
 
 TATOEBA = DataSpec("tatoeba:cmn")
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import numpy as np
 
-from scratchnmt.text.corpus import Corpus
+from scratchnmt.corpus.splits import Corpus
 from scratchnmt.text.encoded import EncodedPairs, Sentences
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.pairs import MAX_DEV_PAIRS

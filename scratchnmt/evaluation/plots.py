@@ -14,7 +14,7 @@ from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.folder import METRICS
 
 if TYPE_CHECKING:
-    from scratchnmt.study.compare import Comparison
+    from scratchnmt.evaluation.compare import Comparison
 
 log = logging.getLogger("scratchnmt")
 

@@ -1,0 +1,1 @@
+"""From files to pairs of sentences: formats, languages, downloads and splits."""

@@ -1,0 +1,1 @@
+"""Judging translations: metrics, comparisons and plots. Nothing here runs a model."""
