@@ -9,7 +9,7 @@ import click
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
-    from scratchnmt.study.verdict import Report
+    from scratchnmt.checking.verdict import Report
 
 WIDTH = 45  # of the longest tensor's name
 
@@ -41,8 +41,8 @@ def command(names: tuple[str, ...]) -> None:
     The error is the distance between the two gradients as a share of the gradient's norm. The exit
     status is 1 if a gradient is wrong.
     """
+    from scratchnmt.checking.verdict import Verdict, heading
     from scratchnmt.study.practice import where_to_read
-    from scratchnmt.study.verdict import Verdict, heading
 
     verdicts: list[Verdict] = []
     complaints: dict[tuple[str, str], str] = {}  # the first for each tensor

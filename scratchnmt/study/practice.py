@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from scratchnmt.checking.gradcheck import Probe
+from scratchnmt.checking.verdict import GradientError, Report
 from scratchnmt.errors import UserError
 from scratchnmt.study.checks import CHECKS
 from scratchnmt.study.excerpt import forward_only, signature
-from scratchnmt.study.gradcheck import Probe
-from scratchnmt.study.verdict import GradientError, Report
 
 
 class Exercise(NamedTuple):

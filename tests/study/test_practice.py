@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from scratchnmt.checking.gradcheck import reals
 from scratchnmt.commands import main
 from scratchnmt.study.checks import CHECKS
-from scratchnmt.study.gradcheck import reals
 from scratchnmt.study.practice import EXERCISES, where_to_read
 
 NOTES = Path(__file__).parents[2] / "derivations"

@@ -12,11 +12,11 @@ from click.testing import CliRunner
 
 from scratchnmt import check_gradients, layers, models
 from scratchnmt.backend import Device
+from scratchnmt.checking.gradcheck import is_real, mapped, reals
+from scratchnmt.checking.verdict import GradientError
 from scratchnmt.commands import main
 from scratchnmt.layers import Layer, Linear, Parameter
 from scratchnmt.study.checks import CHECKS, noise
-from scratchnmt.study.gradcheck import is_real, mapped, reals
-from scratchnmt.study.verdict import GradientError
 
 MODULES = [
     import_module(found.name)
