@@ -9,6 +9,7 @@ from typing import Any
 
 from scratchnmt.backend import Array
 from scratchnmt.storage.files import damaged, read_tensors, write_tensors
+from scratchnmt.training.loss_scale import LossScale
 from scratchnmt.training.optimizers import Optimizer
 
 
@@ -21,6 +22,7 @@ class Window:
     loss: float = 0.0
     norm: float = 0.0
     skipped: int = 0
+    overflows: int = 0
     began: float = 0.0  # in seconds of the run
 
 
@@ -57,14 +59,19 @@ def tensors(optimizer: Optimizer, flat: dict[str, Array]) -> dict[str, Array]:
     }
 
 
-def write_state(path: Path, optimizer: Optimizer, progress: Progress) -> None:
+def write_state(
+    path: Path, optimizer: Optimizer, progress: Progress, scale: LossScale | None = None
+) -> None:
     to_host = optimizer.weights.device.to_host
     flat = {kind: to_host(buffer) for kind, buffer in buffers(optimizer).items()}
-    write_tensors(path, tensors(optimizer, flat), asdict(progress))
+    notes = asdict(progress)
+    if scale and (saved := scale.save()):
+        notes["loss_scale"] = saved
+    write_tensors(path, tensors(optimizer, flat), notes)
 
 
-def read_state(path: Path, optimizer: Optimizer) -> Progress:
-    """Restore the optimiser and its weights, and return the progress that was saved with them."""
+def read_state(path: Path, optimizer: Optimizer, scale: LossScale | None = None) -> Progress:
+    """Restore the optimiser, its weights and the loss scale. Return the saved progress."""
     device, views = optimizer.weights.device, tensors(optimizer, buffers(optimizer))
     saved, notes = read_tensors(path, {name: view.shape for name, view in views.items()})
     if notes is None:
@@ -72,5 +79,8 @@ def read_state(path: Path, optimizer: Optimizer) -> Progress:
     for name, view in views.items():
         view[...] = device.from_host(saved.pop(name))
     device.mirror(optimizer.weights.values)
+    saved_scale = notes.pop("loss_scale", None)
+    if scale:
+        scale.restore(saved_scale)
     values: dict[str, Any] = notes | {"window": Window(**notes["window"])}
     return Progress(**values)

@@ -1,13 +1,19 @@
 """One training step: forward, backward, update. On a GPU it is recorded once and replayed."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from scratchnmt.backend import Array, empty
-from scratchnmt.models import Loss
+from scratchnmt.layers import Weights
+from scratchnmt.models import EncoderDecoder, Loss, RDropLoss
+from scratchnmt.options import Options
 from scratchnmt.text.batches import Batch
-from scratchnmt.training.optimizers import Optimizer
+from scratchnmt.training.loss_scale import LossScale
+from scratchnmt.training.optimizers import OPTIMIZERS, Optimizer
+
+log = logging.getLogger("scratchnmt")
 
 FLUSH_EVERY = 100  # steps; a moment loses at most a factor 0.9 ** 100 in that time
 
@@ -16,9 +22,28 @@ class Tally(NamedTuple):
     """Sums over the steps since the tally was last cleared."""
 
     loss: float  # over all target pieces
-    norm: float  # of the gradients before clipping, skipped steps aside
-    skipped: float  # steps whose gradient was not finite
+    norm: float  # of the gradients before clipping, in the steps that made an update
+    overflows: float  # steps that only showed the loss scale of fp16 to be too large
+    skipped: float  # other steps whose gradient was not finite
     skipped_in_a_row: float  # up to now; never cleared
+
+
+def start_backward(
+    losses: Array, weight: Array, scale: Array, tallies: Array, dlosses: Array
+) -> None:
+    """Adds the finite losses (T, B) to the tallies, and fills dlosses (T, B)."""
+    tallies[0:1] += np.where(np.isfinite(losses), losses, 0).sum(dtype=np.float64)
+    dlosses[...] = weight * scale  # (22.4)
+
+
+def count_update(norm: Array, scale: Array, tallies: Array) -> None:
+    """Adds to the tallies what became of a gradient with this norm (1,), at this loss scale."""
+    finite = np.isfinite(norm)
+    skipped = ~finite & (scale <= 1)
+    tallies[1:2] += np.where(finite, norm, 0)
+    tallies[2:3] += ~finite & ~skipped
+    tallies[3:] += skipped
+    tallies[4:] *= ~finite
 
 
 class Step:
@@ -31,6 +56,7 @@ class Step:
         self.loss, self.optimizer = loss, optimizer
         self.device = optimizer.weights.device
         self.tallies = self.device.zeros((len(Tally._fields),), np.float64)
+        self.scale = LossScale(self.device, optimizer.norm.dtype)
         self.run_gradient = self.device.graph(self.forward_and_backward)
         self.run_update = self.device.graph(self.clip_and_update)
 
@@ -44,6 +70,20 @@ class Step:
         if step % FLUSH_EVERY == 0:
             self.optimizer.flush()
 
+    def rehearse(self, batch: Batch, key: Array) -> None:
+        """Go through a step that changes nothing, so that its kernels are compiled."""
+        if self.device.name == "gpu":
+            log.info("Compiling kernels, unless they are cached. The budget starts afterwards.")
+        counters = self.tallies, self.scale.value, self.scale.calm
+        before = [counter.copy() for counter in counters]
+        self.gradient(batch, key, 0.0)
+        self.optimizer.weights.grads[:1] = np.nan  # the update then only clears the gradient
+        self.update(1, 0.0)
+        self.clear_tally()  # on a GPU, this too has a kernel
+        for counter, was in zip(counters, before):
+            counter[...] = was
+        self.device.synchronize()
+
     def tally(self) -> Tally:
         return Tally(*self.device.to_host(self.tallies).tolist())
 
@@ -51,19 +91,26 @@ class Step:
         self.tallies[:-1] = 0
 
     def forward_and_backward(
-        self, source: Array, lengths: Array, target: Array, key: Array, scale: Array
+        self, source: Array, lengths: Array, target: Array, key: Array, weight: Array
     ) -> None:
         with np.errstate(all="ignore"):  # `clip_and_update` deals with what is not finite
             losses, cache = self.loss.forward(Batch(source, lengths, target), key)
-            self.tallies[0:1] += np.where(np.isfinite(losses), losses, 0).sum(dtype=np.float64)
             dlosses = empty(*losses.shape, like=losses)
-            dlosses[...] = scale
+            start_backward(losses, weight, self.scale.value, self.tallies, dlosses)
             self.loss.backward(dlosses, cache)
 
     def clip_and_update(self, settings: Array) -> None:
+        self.scale.remove_from(self.optimizer.weights.grads)
         with np.errstate(all="ignore"):
             self.optimizer.update(settings)
-        finite = np.isfinite(self.optimizer.norm)
-        self.tallies[1:2] += np.where(finite, self.optimizer.norm, 0)
-        self.tallies[2:] += ~finite
-        self.tallies[3:] *= ~finite
+        count_update(self.optimizer.norm, self.scale.value, self.tallies)
+        self.scale.adjust(self.optimizer.norm)
+
+
+def make_step(model: EncoderDecoder, weights: Weights, options: Options) -> Step:
+    """The step with the loss and the optimiser that the options ask for."""
+    loss = Loss(model, options.label_smoothing)
+    if options.consistency:
+        loss = RDropLoss(model, options.label_smoothing, options.consistency)
+    rule = OPTIMIZERS[options.optimizer]
+    return Step(loss, rule(weights, options.clip_norm, options.weight_decay, options.averaging))

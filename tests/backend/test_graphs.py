@@ -99,7 +99,6 @@ def test_an_earlier_run_is_not_collected_during_a_recording(open_gpu):
         (RuntimeError("cudaErrorMemoryAllocation: out of memory"), MemoryError),
         (RuntimeError("CUDA_ERROR_OUT_OF_MEMORY: out of memory"), MemoryError),
         (Exception("ALLOC_FAILED (3)"), MemoryError),
-        (RuntimeError("cudaErrorIllegalAddress"), RuntimeError),
         (KeyboardInterrupt(), KeyboardInterrupt),
     ],
 )
@@ -115,6 +114,29 @@ def test_an_error_leaves_the_device_usable(gpu, call, error, raised):
     for _ in range(3):
         add(np.ones(1))
     assert total() == 5 * (call + 2)
+
+
+@pytest.mark.parametrize("mistake", ["download", "wait"])
+def test_a_function_that_cannot_be_recorded_goes_on_without_a_graph(gpu, mistake, caplog):
+    x = gpu.zeros((1,), np.float32)
+    between = {"download": lambda: gpu.to_host(x), "wait": gpu.synchronize}[mistake]
+    functions = [accumulator(gpu, between) for _ in range(2)]
+    for add, total, calls in functions:
+        for _ in range(5):
+            add(np.ones(2))
+        assert (total(), len(calls)) == (50, 6)
+    assert caplog.text.count("without CUDA graphs") == 1 and "graphs off" in gpu.describe()
+
+
+def test_a_fault_that_is_not_the_recordings_is_raised(gpu):
+    def fail():
+        if len(calls) > 1:
+            raise RuntimeError("cudaErrorIllegalAddress")
+
+    add, _, calls = accumulator(gpu, fail)
+    add(np.ones(1))
+    with pytest.raises(RuntimeError, match="IllegalAddress"):
+        add(np.ones(1))
 
 
 def test_an_array_larger_than_the_card_is_a_memory_error(gpu, monkeypatch):
@@ -156,8 +178,9 @@ class TestTheEmulatorNotices:
     def test_what_cannot_be_recorded(self, gpu, mistake):
         run = gpu.graph(lambda x: streams.Stream.recording and mistake(gpu, x))
         run(np.ones(1))
-        with pytest.raises((AssertionError, RuntimeError, TypeError)):
-            run(np.ones(1))
+        assert gpu.graphs
+        run(np.ones(1))
+        assert not gpu.graphs
 
     @pytest.mark.parametrize("forgotten", ["waiting", "awaited"])
     def test_a_missing_wait(self, gpu, forgotten):

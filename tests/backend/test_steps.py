@@ -111,7 +111,7 @@ def test_a_replay_skips_a_gradient_that_is_not_finite(gpu):
     weights, tallies = zip(*seen)
     assert np.array_equal(weights[2], weights[4]) and not np.array_equal(weights[4], weights[5])
     assert np.isfinite(weights[5]).all() and np.isfinite(tallies).all()
-    assert [tally[2:] for tally in tallies[2:]] == [(0, 0), (1, 1), (2, 2), (2, 0)]
+    assert [tally[3:] for tally in tallies[2:]] == [(0, 0), (1, 1), (2, 2), (2, 0)]
 
 
 @pytest.mark.parametrize("forms", [["luong"], ["plain"], ["bahdanau"], ["luong-options", "plain"]])

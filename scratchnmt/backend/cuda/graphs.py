@@ -83,12 +83,19 @@ class Replayed:
 
     The first call with a set of shapes simply runs, which compiles kernels and lets cuBLAS set
     itself up. The second is recorded, which runs nothing, and then replayed like all later ones.
+    If recording fails, `on_failure` hears of it, and the function simply runs from then on.
     """
 
     def __init__(
-        self, cupy: Any, streams: Streams, function: Callable[..., None], record: bool
+        self,
+        cupy: Any,
+        streams: Streams,
+        function: Callable[..., None],
+        record: bool,
+        on_failure: Callable[[Exception], None],
     ) -> None:
-        self.cupy, self.streams, self.function, self.record = cupy, streams, function, record
+        self.cupy, self.streams, self.function = cupy, streams, function
+        self.record, self.on_failure = record, on_failure
         self.recordings: dict[tuple[Any, ...], Recording] = {}
         self.uploads = Uploads(cupy)
         self.pool = PrivatePool(cupy, (streams.recording, streams.side))
@@ -100,15 +107,26 @@ class Replayed:
             self.recordings[shapes] = Recording(self.cupy, arrays)
         recording = self.recordings[shapes]
         self.uploads.send(arrays, recording)
-        if recording.rehearsed and self.record:
-            if recording.graph is None:
-                recording.graph = self.capture(recording.inputs)
+        if recording.rehearsed and self.record and recording.graph is None:
+            self.try_to_record(recording)
+        if recording.graph is not None:
             recording.graph.launch()
         else:
             stream = self.streams.recording
             with self.streams.branch(stream), stream, self.pool.active():
                 self.function(*recording.inputs)
             recording.rehearsed = True
+
+    def try_to_record(self, recording: Recording) -> None:
+        """A fault that is not the recording's own will show again when the function runs."""
+        try:
+            with memory_errors():
+                recording.graph = self.capture(recording.inputs)
+        except MemoryError:
+            raise
+        except Exception as error:
+            self.record = False
+            self.on_failure(error)
 
     def capture(self, inputs: Sequence[Array]) -> Any:
         stream = self.streams.recording

@@ -16,7 +16,10 @@ def modules(capability=(9, 0), cards=1):
     """The parts of CuPy and nvmath-python that the backend uses, by the names it imports."""
     properties = {"name": b"Emulator", "major": capability[0], "minor": capability[1]}
     runtime = SimpleNamespace(
-        getDeviceCount=lambda: cards, getDeviceProperties=lambda index: properties
+        driverGetVersion=lambda: 12090,
+        getDeviceCount=lambda: cards,
+        getDeviceProperties=lambda index: properties,
+        runtimeGetVersion=lambda: 12090,
     )
     card = SimpleNamespace(use=lambda: None, synchronize=streams.synchronize_device)
     cuda = SimpleNamespace(
@@ -31,6 +34,7 @@ def modules(capability=(9, 0), cards=1):
     )
     cupy = module_from_spec(ModuleSpec("cupy", None))
     vars(cupy).update(
+        __version__="14.0.0",
         RawModule=compiler.RawModule,
         asarray=arrays.asarray,
         asnumpy=arrays.asnumpy,

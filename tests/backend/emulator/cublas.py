@@ -7,8 +7,9 @@ from numpy.lib.stride_tricks import as_strided
 
 from tests.backend.emulator import memory, streams
 
-STORAGE = {0: np.float32, 1: np.float64, 14: np.uint16}
-SUPPORTED = {(0, 0, 0, 68), (0, 0, 0, 77), (14, 14, 0, 68), (1, 1, 1, 70)}  # A, B, C, compute
+STORAGE = {0: np.float32, 1: np.float64, 2: np.float16, 14: np.uint16}
+SUPPORTED = {(0, 0, 0, 68), (0, 0, 0, 77), (2, 2, 0, 68), (14, 14, 0, 68), (1, 1, 1, 70)}
+"""The types of A, B and C, and the compute type."""
 
 handles = {}
 numbers = itertools.count(1)
@@ -45,6 +46,8 @@ def stack(address, kind, leading, stride, count, rows, columns, transposed=0):
 
 def widened(x, compute):
     """The numbers that the card multiplies."""
+    if x.dtype == np.float16:
+        return x.astype(np.float32)
     if x.dtype == np.uint16:
         return (x.astype(np.uint32) << 16).view(np.float32)
     return ((x.view(np.uint32) + 0x1000) & 0xFFFFE000).view(np.float32) if compute == 77 else x

@@ -24,6 +24,7 @@ template <typename T> bool isnan(T x) { return __builtin_isnan(x); }
 template <typename T> bool isfinite(T x) { return __builtin_isfinite(x); }
 inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline unsigned short half_bits(float x) { return __builtin_bit_cast(unsigned short, _Float16(x)); }
 inline int __ffs(unsigned x) { return __builtin_ffs(x); }
 
 namespace emulation {
