@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+GPU_EXTRA ?= gpu
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu-report
 
 demo: $(VENV)/installed
 	$(BIN)/scratchnmt train
@@ -16,6 +17,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+gpu-report: $(VENV)/installed-$(GPU_EXTRA)-report
+	$(BIN)/python benchmarks/gpu_report.py $(REPORT_FLAGS)
+
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
@@ -26,3 +30,7 @@ $(VENV)/installed: setup.cfg | $(BIN)/pip
 $(VENV)/installed-dev: setup.cfg | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/installed
+
+$(VENV)/installed-%-report: setup.cfg benchmarks/requirements.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[$*,dev]' -r benchmarks/requirements.txt
+	touch $@ $(VENV)/installed $(VENV)/installed-dev

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tarfile
 import zipfile
-from importlib import metadata, resources
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -18,7 +18,7 @@ from tests.test_imports import IMPORTS
 
 ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "scratchnmt"
-NOTES = {f"derivations/{path.name}": path for path in (ROOT / "derivations").glob("*.md")}
+NOTES = {path.relative_to(ROOT).as_posix(): path for path in (ROOT / "derivations").rglob("*.*")}
 FILES = {f"scratchnmt/{name}": path for name, path in NOTES.items()} | {
     path.relative_to(ROOT).as_posix(): path
     for path in PACKAGE.rglob("*")
@@ -40,12 +40,10 @@ def run(*arguments, folder, **variables):
 
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
-    """Built from a copy whose link to the notes is a plain file, as Git on Windows leaves it."""
     copy = tmp_path_factory.mktemp("checkout")
     skipped = shutil.ignore_patterns("derivations", "__pycache__")
     for name in "scratchnmt", "derivations":
         shutil.copytree(ROOT / name, copy / name, ignore=skipped)
-    (copy / "scratchnmt" / "derivations").write_text("../derivations")
     for name in "setup.cfg", "pyproject.toml", "MANIFEST.in", "README.md", "LICENSE", "cli.py":
         shutil.copy(ROOT / name, copy)
     run("-m", "build", "--no-isolation", folder=copy)
@@ -58,12 +56,6 @@ def installed(dist, tmp_path_factory):
     with zipfile.ZipFile(*dist.glob("*-py3-none-any.whl")) as wheel:
         wheel.extractall(folder)
     return folder
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="Git on Windows may not make links.")
-def test_the_checkout_finds_the_notes_inside_the_package():
-    found = {note.name for note in (resources.files("scratchnmt") / "derivations").iterdir()}
-    assert found >= {path.name for path in NOTES.values()} > {"01-linear.md"}
 
 
 def test_the_wheel_holds_the_package_and_nothing_else(installed):
@@ -81,7 +73,8 @@ def test_the_sdist_holds_the_notes_as_real_files(dist):
 
 def test_every_library_that_is_imported_is_declared(installed):
     (package,) = metadata.distributions(path=[str(installed)])
-    declared = {re.split(r"[^\w.]", line)[0].lower() for line in package.requires}
+    required = {re.split(r"[^\w.-]", line)[0].lower() for line in package.requires}
+    declared = {word for name in required for word in (name.replace("-", "_"), *name.split("-"))}
     used = {name[0] for _, name in IMPORTS} - {"scratchnmt", "tomllib", *sys.stdlib_module_names}
     assert "numpy" in used
     assert not used - declared

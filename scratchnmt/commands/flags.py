@@ -34,7 +34,7 @@ device = together(
     ),
     click.option(
         "--precision",
-        type=click.Choice(["fp32", "tf32", "bf16"]),
+        type=click.Choice(["fp32", "tf32", "bf16", "fp16"]),
         help="Of a GPU's matrix products. Default: the fastest that it has.",
     ),
 )
