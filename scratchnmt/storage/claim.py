@@ -14,6 +14,7 @@ from scratchnmt.storage.folder import CACHE, CONFIG, METRICS, REWIND, STATE, TOK
 
 RUNS = Path("runs")
 LOCK = ".lock"
+OWN = STATE, WEIGHTS, REWIND.format("*"), METRICS, CONFIG, *TOKENIZERS, CACHE
 
 
 def new_run_folder() -> Path:
@@ -28,9 +29,19 @@ def new_run_folder() -> Path:
 
 
 def own_files(folder: Path) -> list[Path]:
-    """What a run would write or replace in the folder. The state comes first."""
-    names = STATE, WEIGHTS, REWIND.format("*"), METRICS, CONFIG, *TOKENIZERS, CACHE
-    return [path for name in names for path in folder.glob(name)]
+    """What a run would write or replace in the folder."""
+    return [path for name in OWN for path in folder.glob(name)]
+
+
+def is_model_folder(folder: Path) -> bool:
+    """Whether scratchnmt has written here. Other programs use the name config.json too."""
+    return any((folder / name).exists() for name in TOKENIZERS)
+
+
+def belongs_to_model(path: Path) -> bool:
+    """Whether a model or its run keeps, or will keep, a file at `path`."""
+    entry = path.parent if path.parent.name == CACHE else path
+    return any(map(entry.match, OWN)) and is_model_folder(entry.parent)
 
 
 @contextmanager
@@ -52,6 +63,8 @@ def claim(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path
                 f"{folder} already holds a model or a run ({found[0].name}). Choose another "
                 "--out, or add --overwrite to replace it; `train --resume` goes on with a run."
             )
+        for stale in folder.glob(".*partial"):  # what a kill left
+            shutil.rmtree(stale, ignore_errors=True)
         yield folder
     finally:
         lock.release()

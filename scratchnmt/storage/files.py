@@ -1,11 +1,14 @@
 """Files that are either whole or absent, and that notice when they are damaged."""
 
+import errno
 import json
 import os
+import secrets
 import shutil
+import time
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,11 @@ from safetensors.numpy import save_file
 from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 
-PARTIAL = ".partial"  # the subfolder in which a file is written before it gets its name
+PARTIAL = ".{}.partial"  # a folder in which a file is written before it gets its name
+UNSUPPORTED = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK
+"""How a shared folder or a network disk says that it cannot sync or lock at all."""
+HELD_SECONDS = 5.0 if os.name == "nt" else 0.0
+"""How long to wait for a virus scanner or an editor: Windows cannot replace a file that is open."""
 MALFORMED = ValueError, KeyError, TypeError, AttributeError, RecursionError
 """What picking apart JSON of the wrong shape raises."""
 
@@ -25,35 +32,77 @@ def damaged(path: Path, cause: object) -> UserError:
     return UserError(f"{path} is damaged or truncated ({cause}). Copy the model folder again.")
 
 
+class SaveError(UserError):
+    """A file could not be written."""
+
+
 @contextmanager
 def saving(path: Path) -> Iterator[None]:
     """Turn a failure to write `path` into advice."""
     try:
         yield
     except (OSError, SafetensorError) as error:
-        raise UserError(
-            f"Could not save {path}: {getattr(error, 'strerror', None) or error}. The last save "
-            "is whole. If the disk is full, make room; `train --resume` goes on with a run."
-        ) from error
+        cause = getattr(error, "strerror", None) or error
+        cure = "If the disk is full, make room."
+        if isinstance(error, PermissionError):
+            cure = "Check that you may write there, and that no program has it open."
+        raise SaveError(f"Could not save {path}: {cause}. {cure}") from error
+
+
+def sync(path: Path) -> None:
+    """Wait until a file's bytes, or a folder's names, are on the disk, where that can be asked."""
+    if path.is_dir() and (os.name == "nt" or not os.access(path, os.R_OK)):
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def patiently(change: Callable[..., object], *paths: Path) -> None:
+    """Rename or remove a file, trying again while another program holds it."""
+    deadline = time.monotonic() + HELD_SECONDS
+    while True:
+        try:
+            change(*paths)
+            return
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.05)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path to write to. If the block succeeds, that file is synced and becomes `path`."""
-    workspace = path.parent / PARTIAL
+def replacing(path: Path, rescue: bool = False) -> Iterator[Path]:
+    """Yields a path of the same name to write to. If the block succeeds, that becomes `path`.
+
+    With `rescue`, a finished file that may not take the place of `path` is kept beside it.
+    """
+    token = secrets.token_hex(4)
+    workspace = path.parent / PARTIAL.format(token)
     draft = workspace / path.name
     with saving(path), ExitStack() as cleanup:
-        workspace.mkdir(exist_ok=True)
         cleanup.callback(shutil.rmtree, workspace, ignore_errors=True)
+        workspace.mkdir()
         yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.chmod(workspace.stat().st_mode & 0o666)  # safetensors ignores the umask
-        draft.replace(path)
-        if os.name == "posix":  # the new name is safe only once its folder is synced too
-            folder = os.open(path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)
+        sync(draft)
+        with suppress(OSError):  # not every disk has modes; safetensors ignores the umask
+            draft.chmod(path.stat().st_mode if path.exists() else workspace.stat().st_mode & 0o666)
+        try:
+            patiently(os.replace, draft, path)
+        except PermissionError as error:
+            if not rescue:
+                raise
+            kept = draft.replace(path.with_stem(f"{path.stem}-{token}"))
+            raise SaveError(
+                f"Could not replace {path}, which another program may have open "
+                f"({error.strerror}). The result is in {kept}."
+            ) from error
+        sync(path.parent)  # the new name is safe only once its folder is synced too
 
 
 def write_bytes(path: Path, data: bytes) -> None:

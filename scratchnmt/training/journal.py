@@ -2,14 +2,13 @@
 
 import json
 import logging
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scratchnmt.storage.files import saving
+from scratchnmt.storage.files import saving, sync
 
 log = logging.getLogger("scratchnmt")
 
@@ -49,9 +48,10 @@ class Journal:
 
     def sync(self) -> int:
         """Make the rows durable, and return their size in bytes."""
-        with saving(self.path), self.path.open("ab") as file:
-            os.fsync(file.fileno())
-            return file.tell()
+        with saving(self.path):
+            self.path.touch()
+            sync(self.path)
+            return self.path.stat().st_size
 
     def advance(self, share: float) -> None:
         if self.bar:

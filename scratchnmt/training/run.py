@@ -10,6 +10,7 @@ from typing import Any
 from scratchnmt.backend import get_device
 from scratchnmt.errors import UserError
 from scratchnmt.storage.claim import claim
+from scratchnmt.storage.files import SaveError
 from scratchnmt.storage.folder import CONFIG, STATE, WEIGHTS, read_description, read_model
 from scratchnmt.training import presets
 from scratchnmt.training.journal import clock
@@ -68,6 +69,8 @@ def train(
                 team.lead(lambda: print(table))
             else:
                 run(trainer)
+        except SaveError as error:
+            raise UserError(f"{error} The last save is whole; `train --resume` goes on.") from error
         except MemoryError as error:
             raise UserError(
                 "Out of memory. Lower --batch-tokens or --batch-size, or keep the batch and add "
