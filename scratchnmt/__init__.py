@@ -8,7 +8,7 @@ from scratchnmt.errors import UserError
 if TYPE_CHECKING:
     from scratchnmt import layers
     from scratchnmt.decoding.translator import load
-    from scratchnmt.study.gradcheck import check_gradients
+    from scratchnmt.checking.gradcheck import check_gradients
     from scratchnmt.training.run import train
 
 __version__ = "0.1.0"
@@ -17,7 +17,7 @@ __all__ = ["UserError", "check_gradients", "layers", "load", "train"]
 _HOMES = {
     "load": "decoding.translator",
     "train": "training.run",
-    "check_gradients": "study.gradcheck",
+    "check_gradients": "checking.gradcheck",
 }
 
 
