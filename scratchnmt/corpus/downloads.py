@@ -34,6 +34,7 @@ TATOEBA_CREDIT = (
 )
 CACHE_VARIABLE = "SCRATCHNMT_CACHE"
 _TIMEOUT_SECONDS = 30
+_REFUSALS = 403, 406  # Forbidden and Not Acceptable, which trying again does not change
 
 log = logging.getLogger("scratchnmt")
 
@@ -85,6 +86,7 @@ def _fetch(url: str, path: Path, sha256: str | None, advice: str = "") -> None:
         if not is_whole(partial):
             raise ValueError("the server sent something else, perhaps an error page")
 
+    cure = "Try again, or"
     try:
         if path.is_file() and is_whole(path):
             return
@@ -95,7 +97,11 @@ def _fetch(url: str, path: Path, sha256: str | None, advice: str = "") -> None:
         pooch.retrieve(url, sha256, fname=path.name, path=path.parent, downloader=download)
         return
     except requests.HTTPError as error:
-        cause = f"the server answered {getattr(error.response, 'status_code', 'with an error')}"
+        status = getattr(error.response, "status_code", "with an error")
+        cause = f"the server answered {status}"
+        if status in _REFUSALS:
+            cure = "It turns programs away, so download the file in a browser. Then "
+            cure += f"pass it as --data {path.name}, or" if path.suffix == ".zip" else ""
     except requests.RequestException:
         cause = "no connection, or it was cut"
     except OSError as error:
@@ -104,7 +110,7 @@ def _fetch(url: str, path: Path, sha256: str | None, advice: str = "") -> None:
         ) from None
     except ValueError as error:
         cause = str(error)
-    raise UserError(f"Could not download {url} ({cause}). Try again, or save it as {path}{advice}")
+    raise UserError(f"Could not download {url} ({cause}). {cure.strip()} save it as {path}{advice}")
 
 
 class _Bar:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import gzip
 import hashlib
+import lzma
 import uuid
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,15 +32,22 @@ class TextFile:
         name = PurePosixPath(self.member).name if self.member else self.path.name
         return name.lower().removesuffix(".gz")
 
+    @property
+    def suffix(self) -> str:
+        return self.name.rpartition(".")[2]
+
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
-        if self.member is None:
-            with open_bytes(self.path) as stream:
-                yield stream
-            return
-        with _open_zip(self.path) as archive, archive.open(self.member) as member:
-            gzipped = self.member.lower().endswith(".gz")
-            yield cast(BinaryIO, gzip.open(member) if gzipped else member)  # noqa: SIM115
+        try:
+            if self.member is None:
+                with open_bytes(self.path) as stream:
+                    yield stream
+                return
+            with _open_zip(self.path) as archive, archive.open(self.member) as member:
+                gzipped = self.member.lower().endswith(".gz")
+                yield cast(BinaryIO, gzip.open(member) if gzipped else member)  # noqa: SIM115
+        except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+            raise UserError(f"{self} is damaged or cut short ({error}). Fetch it again.") from None
 
     def raw_hash(self) -> str:
         """A hash of the bytes on disk: of the whole zip, for a file inside one."""

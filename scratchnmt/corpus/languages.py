@@ -1,48 +1,117 @@
-"""Language pairs, and the names under which a language heads a column or ends a file's name."""
+"""Languages by their codes and names, wherever one heads a column or is part of a file's name."""
 
 from __future__ import annotations
 
 import logging
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
+from scratchnmt.corpus.scripts import sample_of, script_shares
 from scratchnmt.errors import UserError
+from scratchnmt.text.pairs import Pairs
 
-# The first name is the usual code and the second is Tatoeba's.
-_NAMES = """
-    ar ara arabic | cs ces czech | da dan danish | de deu ger german deutsch 德语 | el ell greek
-    en eng english 英文 英语 英語 | es spa spanish español | fa pes persian | fi fin finnish
-    fr fra fre french français 法语 | he heb hebrew | hi hin hindi | hu hun hungarian
-    id ind indonesian | it ita italian italiano | ja jpn japanese 日本語 日语 | ko kor korean 한국어
-    nl nld dutch nederlands | pl pol polish | pt por portuguese português | ro ron romanian
-    ru rus russian русский | sv swe swedish | th tha thai | tr tur turkish | uk ukr ukrainian
-    vi vie vietnamese | zh cmn zho chi chinese mandarin 中文 汉语 漢語
-"""
-_CODE = {name: names.split()[0] for names in re.split("[|\n]", _NAMES) for name in names.split()}
+if TYPE_CHECKING:
+    from langcodes import Language
+
 UNNAMED = ("source", "target")
+
+# Each of these is some language's code, and far more often something else.
+_NOT_CODES = set("src tgt trg txt tsv csv tab xml ids tok bpe spm raw hyp mul new old".split())  # noqa: SIM905
+_MORE_NAMES = {"汉语": "zh", "漢語": "zh"}  # which the library lacks
+_SCRIPTS = {"Latn": "LATIN", "Hans": "CJK", "Hant": "CJK", "Jpan": "KANA", "Kore": "HANGUL"}
+_SUBTAGS = r"(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?"  # a script, then a region
 
 log = logging.getLogger("scratchnmt")
 
 
-def language_code(name: str) -> str:
-    """The usual code for a known language ("Chinese", "cmn", "zh_CN"), else the name folded."""
+@lru_cache(maxsize=4096)
+def find_language(name: str) -> Language | None:
+    """The language of a code (`cmn`, `pt-BR`, `eng_Latn`) or of a name (`Swahili`, `中文`)."""
+    import langcodes
+
     name = name.strip().casefold()
-    regional = re.fullmatch(r"([a-z]{2})[-_](?:[a-z]{2}|han[st])", name)
-    return _CODE.get(regional[1] if regional else name, name)
+    name = _MORE_NAMES.get(name, name)
+    if name in _NOT_CODES:
+        return None
+    if re.fullmatch("[a-z]{2,3}" + _SUBTAGS, name) and langcodes.tag_is_valid(name):
+        found = langcodes.Language.get(name)
+        return found.prefer_macrolanguage() if found.language else None
+    with suppress(LookupError, ValueError):
+        return langcodes.find(name).prefer_macrolanguage()
+    return None
+
+
+def language_code(name: str) -> str:
+    """The bare code of a known language, such as `zh` for `cmn` or `zh_CN`. Else the name."""
+    found = find_language(name)
+    return str(found.language) if found else name.strip().casefold()
 
 
 def is_language(name: str) -> bool:
-    return language_code(name) in _CODE
+    return find_language(name) is not None
+
+
+def is_well_known(name: str) -> bool:
+    """Whether it has a two-letter code. Of the 8,000 others, many are spelt like common words."""
+    return is_language(name) and len(language_code(name)) == 2
+
+
+def closest(language: str, names: Sequence[str]) -> list[int]:
+    """Which names stand for `language`: as it is written, else as the same tag, else in any form.
+
+    So `pt-BR` finds `Brazilian Portuguese` before `pt-PT`, and `pt-PT` if there is nothing nearer.
+    """
+    for key in str.casefold, lambda name: find_language(name) or name, language_code:
+        if found := [i for i, name in enumerate(names) if key(name) == key(language)]:
+            return found
+    return []
 
 
 def parse_pair(pair: str) -> tuple[str, str]:
-    """The source and target languages of `--pair`."""
-    match = re.fullmatch(r"(\w+)-(\w+)", pair.strip())
-    if not match:
-        raise UserError(f"--pair {pair} is not two languages. Write source-target, as in zh-en.")
-    return match[1], match[2]
+    """The source and target languages of `--pair`, each of which may hold hyphens of its own."""
+    parts = pair.strip().split("-")
+    cuts = [("-".join(parts[:n]), "-".join(parts[n:])) for n in range(1, len(parts))]
+    if len(cuts) > 1:
+        cuts = [cut for cut in cuts if all(map(_is_tag, cut))]
+    if len(cuts) > 1:  # pt-BR-en, or Portuguese to Breton? A region is written in capitals.
+        cuts = [cut for cut in cuts if cut[1].partition("-")[0].islower()]
+    if len(cuts) != 1 or not re.fullmatch(r"\w+(-\w+)+", pair.strip()):
+        raise UserError(
+            f"--pair {pair} is not two languages. Write source-target, as in zh-en or en-pt-BR."
+        )
+    return cuts[0]
+
+
+def _is_tag(name: str) -> bool:
+    return re.fullmatch(r"[^\W_]+" + _SUBTAGS, name.casefold()) is not None and is_language(name)
 
 
 def warn_if_reversed(model: tuple[str, str], data: tuple[str, str]) -> None:
     source, target = map(language_code, model)
     if source != target and [target, source] == list(map(language_code, data)):
         log.warning(f"The model translates {source} to {target}, but the data goes the other way.")
+
+
+def usual_script(language: str) -> str | None:
+    """The script in which a language is mostly written, as `scripts.script_of` calls it."""
+    found = find_language(language)
+    if found is None or (usual := found.maximize()).language != found.language:
+        return None
+    return _SCRIPTS.get(str(usual.script)) or usual.script_name().split()[0].upper()
+
+
+def warn_if_swapped(name: str, pairs: Pairs, languages: tuple[str, str]) -> None:
+    """Languages with different scripts show when each is on the other's side."""
+    source, target = (script_shares(sample_of(side)) for side in (pairs.source, pairs.target))
+    if next(iter(source), None) == next(iter(target), None):
+        return
+    first, second = (usual_script(language) or "" for language in languages)
+    as_named = source.get(first, 0) + target.get(second, 0)
+    if source.get(second, 0) + target.get(first, 0) > as_named + 0.5:
+        log.warning(
+            f"{name}: the pair is {'-'.join(languages)}, but by its script the {languages[0]} text "
+            "is on the other side. Swap the files, or the columns with --columns 2,1."
+        )

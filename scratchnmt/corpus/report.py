@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 
+from scratchnmt.corpus.audit import audit
+from scratchnmt.corpus.reading import all_pairs, read_split
 from scratchnmt.corpus.splits import Corpus
+from scratchnmt.errors import UserError
 from scratchnmt.text.encoded import EncodedPairs, Sentences
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.pairs import MAX_DEV_PAIRS
@@ -30,32 +34,37 @@ def describe(
     rows = [("Corpus", f"{corpus.name}, {source} to {target}")]
     if corpus.credit:
         rows.append(("", corpus.credit))
-    head = _aligned(rows) + first_pair(*first, corpus.languages)
+    head = labelled(rows) + first_pair(*first, corpus.languages)
     rows = [
-        ("Pairs", f"{len(encoded_train):,} for training, {len(corpus.dev):,}{held_out} for dev"),
-        ("Dropped", _reasons(corpus.dropped + dropped)),
+        ("Pairs", f"{len(encoded_train):,} for training, {len(corpus.dev):,}{held_out} for dev")
     ]
+    if corpus.synthetic:
+        rows.append(("", f"{corpus.synthetic:,} of those read for training are synthetic"))
+    rows.append(("Dropped", _reasons(corpus.dropped + dropped)))
     if corpus.dev_dropped:
         rows.append(("", f"from dev: {_reasons(corpus.dev_dropped)}"))
+    rows.append(("Suspect", _suspect(corpus)))
     dev = corpus.dev.take(range(min(len(corpus.dev), 10 * MAX_DEV_PAIRS)))
     rows += [
         ("Source", _side(encoded_train.source, src_tok, src_tok.encode_all(dev.source))),
         ("Target", _side(encoded_train.target, tgt_tok, tgt_tok.encode_all(dev.target))),
         ("Overlap", _overlap(corpus)),
     ]
-    return head + _aligned(rows)
+    return head + labelled(rows)
 
 
 def first_pair(source: str, target: str, languages: tuple[str, str]) -> list[str]:
-    shown = [f"{language}: {_shown(text)}" for language, text in zip(languages, (source, target))]
-    return _aligned([("First pair", shown[0]), ("", shown[1])])
+    shown = [
+        f"{language}: {shortened(text)}" for language, text in zip(languages, (source, target))
+    ]
+    return labelled([("First pair", shown[0]), ("", shown[1])])
 
 
-def _aligned(rows: list[tuple[str, str]]) -> list[str]:
+def labelled(rows: list[tuple[str, str]]) -> list[str]:
     return [f"{label:<12}{text}" for label, text in rows]
 
 
-def _shown(text: str) -> str:
+def shortened(text: str) -> str:
     return one_line(text[:_SHOWN_CHARS]) + ("..." if len(text) > _SHOWN_CHARS else "")
 
 
@@ -64,6 +73,23 @@ def _reasons(dropped: Counter[str]) -> str:
         return "none"
     reasons = "; ".join(f"{reason}: {count:,}" for reason, count in dropped.most_common())
     return f"{dropped.total():,} ({reasons})"
+
+
+def _suspect(corpus: Corpus) -> str:
+    """The counts of `scratchnmt inspect`, for the real pairs before any was held out."""
+    pairs = corpus.whole or corpus.train.take(range(len(corpus.train) - corpus.synthetic))
+    others = {} if corpus.whole else {"dev": corpus.dev}
+    if corpus.spec and not corpus.spec.is_download:  # no download is made for this alone
+        with suppress(UserError):  # nor does a faulty test split stop training
+            others["test"] = all_pairs(read_split(corpus.spec, "test", corpus.languages))
+    counts = [
+        f"{fault}: {n:,}" for fault, mask in audit(pairs, others).items() if (n := mask.sum())
+    ]
+    return (
+        f"{'; '.join(counts)}. These are kept; `scratchnmt inspect` shows them."
+        if counts
+        else "none"
+    )
 
 
 def _side(train: Sentences, tokenizer: Tokenizer, dev: list[list[int]]) -> str:

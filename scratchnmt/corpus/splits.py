@@ -1,22 +1,32 @@
-"""Load the corpus that the data flags name."""
+"""Load the corpora that the data flags name, as training and dev pairs."""
 
 from __future__ import annotations
 
 import hashlib
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from scratchnmt.corpus import demo, downloads
-from scratchnmt.corpus.files import TextFile, single_file
-from scratchnmt.corpus.languages import UNNAMED, language_code
-from scratchnmt.corpus.locate import SPLITS, DataSpec, locate, stated_languages
-from scratchnmt.corpus.quoting import QUOTINGS
-from scratchnmt.corpus.tables import Table, read_table
+from scratchnmt.corpus.delimited import QUOTINGS
+from scratchnmt.corpus.languages import warn_if_swapped
+from scratchnmt.corpus.locate import SPLITS, files_of, stated_languages
+from scratchnmt.corpus.reading import all_pairs, read_aligned, read_split
+from scratchnmt.corpus.spec import DataSpec
+from scratchnmt.corpus.tables import Table
 from scratchnmt.errors import UserError
-from scratchnmt.text.lines import StrPath
-from scratchnmt.text.pairs import MAX_DEV_PAIRS, Pairs, content_hash, drop_unusable, hold_out
-from scratchnmt.text.sentences import is_chinese
+from scratchnmt.text.pairs import (
+    MAX_DEV_PAIRS,
+    Pairs,
+    content_hash,
+    drop_unusable,
+    hold_out,
+    share_a_sentence,
+)
 
 __all__ = [
     "QUOTINGS",
@@ -24,6 +34,7 @@ __all__ = [
     "Corpus",
     "DataSpec",
     "Pairs",
+    "in_memory",
     "load_corpus",
     "load_split",
     "quick_fingerprint",
@@ -44,10 +55,24 @@ class Corpus:
     first_pair: tuple[str, str] | None = None  # of the training files, wherever it went
     credit: str = ""
     whole: Pairs | None = None  # train and dev in their files' order, if dev was held out
+    synthetic: int = 0  # how many pairs at the end of `train` a model wrote
+    spec: DataSpec | None = None
 
     def vocabulary_text(self) -> Pairs:
         """What seed 1 trains on, so that runs with any seed share vocabularies for an ensemble."""
-        return hold_out(self.whole, 1)[0] if self.whole else self.train
+        if not self.whole:
+            return self.train
+        added = self.train.take(range(len(self.train) - self.synthetic, len(self.train)))
+        return hold_out(self.whole, 1)[0] + added
+
+    def with_synthetic(self, pairs: Pairs) -> Corpus:
+        """With these pairs added to training, except any that would give a dev sentence away."""
+        dropped = self.dropped.copy()
+        pairs = drop_unusable(pairs, dropped)
+        added = pairs.take(np.flatnonzero(~share_a_sentence(pairs, self.dev)).tolist())
+        dropped += Counter({"synthetic, with a sentence of dev": len(pairs) - len(added)})
+        synthetic = self.synthetic + len(added)
+        return replace(self, train=self.train + added, dropped=dropped, synthetic=synthetic)
 
     def fingerprint(self) -> dict[str, str]:
         """Hashes of the text as it was read, so that a change can be named."""
@@ -59,31 +84,42 @@ class Corpus:
         }
 
 
+@contextmanager
+def in_memory(spec: DataSpec) -> Iterator[None]:
+    """Around the work whose memory grows with the corpus, and with nothing else."""
+    try:
+        yield
+    except MemoryError:
+        raise UserError(
+            f"Out of memory while reading {spec.name}. Its whole text must fit in memory, so use "
+            "a part of it, or a machine with more."
+        ) from None
+
+
 def load_corpus(spec: DataSpec, seed: int) -> Corpus:
     """The usable training and dev pairs. Without a dev set, `seed` chooses one."""
-    table = _read_split(spec, "train")
-    assert table is not None  # `locate` refuses a corpus without training text
-    languages, dropped = table.languages, table.skipped
-    train = _usable(table.pairs, dropped, spec.name)
-    first_pair = train.source[0], train.target[0]
-    _warn_if_swapped(train, languages)
-
-    dev_dropped: Counter[str] = Counter()
-    whole = None
-    if table := _read_split(spec, "dev"):
-        dev_dropped = table.skipped
-        dev = _usable(table.pairs, dev_dropped, f"The dev set of {spec.name}")
-    else:
-        whole = train
-        train, dev = hold_out(whole, seed)
-        if not dev:
-            dev = train.take(range(min(len(train), MAX_DEV_PAIRS)))
-            log.warning(
-                "No pairs can be held out without sharing a sentence with the rest, so validation "
-                "uses training pairs and will flatter the model. Give a dev set with --dev SRC TGT."
-            )
+    with in_memory(spec):
+        tables = read_split(spec, "train")
+        languages = tables[0].languages
+        for table in tables:
+            warn_if_swapped(table.name, table.pairs, table.languages)
+        train, dropped = _usable(tables, "")
+        first_pair = train.source[0], train.target[0]
+        whole, dev_dropped = None, Counter[str]()
+        if tables := read_split(spec, "dev", languages):
+            dev, dev_dropped = _usable(tables, "The dev set, ")
+        else:
+            whole = train
+            train, dev = hold_out(whole, seed)
+    if not dev:
+        dev = train.take(range(min(len(train), MAX_DEV_PAIRS)))
+        log.warning(
+            "No pairs can be held out without sharing a sentence with the rest, so validation "
+            "uses training pairs and will flatter the model. Give a dev set with --dev SRC TGT."
+        )
+    credit = " ".join(dict.fromkeys(filter(None, map(_credit, spec.corpora()))))
     return Corpus(
-        train, dev, languages, spec.name, dropped, dev_dropped, first_pair, _credit(spec), whole
+        train, dev, languages, spec.name, dropped, dev_dropped, first_pair, credit, whole, spec=spec
     )
 
 
@@ -91,83 +127,51 @@ def load_split(spec: DataSpec, split: str, seed: int) -> Pairs:
     """One split for scoring. A split with files of its own comes as it is, with nothing dropped."""
     if split not in SPLITS:
         raise UserError(f"There is no --split {split}. Choose from {', '.join(SPLITS)}.")
-    if split == "train" and not spec.is_demo and not locate(spec, "dev"):
-        return load_corpus(spec, seed).train
-    if table := _read_split(spec, split):
-        return table.pairs
-    if split == "dev":
-        return load_corpus(spec, seed).dev
+    if split != "test" and not has_split(spec, "dev"):
+        corpus = load_corpus(spec, seed)
+        return corpus.dev if split == "dev" else corpus.train
+    if tables := read_split(spec, split):
+        return all_pairs(tables)
     raise UserError(
         f"{spec.name} has no test split. Use --split dev for the pairs that training "
         "validates on, or --test SRC TGT."
     )
 
 
-def read_aligned(src: StrPath, tgt: StrPath, encoding: str | None = None) -> Pairs:
-    """Two files, line for line. Nothing is dropped."""
-    return _read_aligned(single_file(src), single_file(tgt), encoding)
+def has_split(spec: DataSpec, split: str) -> bool:
+    return any(corpus.is_demo for corpus in spec.corpora()) or bool(files_of(spec, [split]))
 
 
 def quick_fingerprint(spec: DataSpec) -> str:
     """A hash of the training and dev files' raw bytes and of how they are read, not of paths."""
-    options = (stated_languages(spec), spec.columns, spec.encoding, spec.quoting)
-    digest = hashlib.sha256(repr(options).encode())
-    if spec.is_demo:
-        digest.update(repr(demo.sentences("train") + demo.sentences("dev")).encode())
-    for split in ("train", "dev"):
-        for file in locate(spec, split):
-            digest.update(repr((split, file.member, file.raw_hash())).encode())
+    digest = hashlib.sha256()
+    for corpus in spec.corpora():
+        options = (stated_languages(corpus), corpus.columns, corpus.encoding, corpus.quoting)
+        digest.update((repr(options) + (corpus.pairs_hash() or "")).encode())
+        if corpus.is_demo:
+            digest.update(repr(demo.sentences("train") + demo.sentences("dev")).encode())
+        for split in ("train", "dev"):
+            for file in files_of(corpus, [split]):
+                digest.update(repr((split, file.member, file.raw_hash())).encode())
     return digest.hexdigest()[:32]
 
 
-def _read_split(spec: DataSpec, split: str) -> Table | None:
-    languages = stated_languages(spec)
-    files = locate(spec, split)
-    if len(files) == 1:
-        return read_table(files[0], languages, spec.columns, spec.encoding, spec.quoting)
-    if split == "train" and spec.columns:
-        raise UserError(f"--columns applies to a table, and {spec.name} is not one. Leave it out.")
-    if files:
-        pairs = _read_aligned(files[0], files[1], spec.encoding)
-    elif spec.is_demo:
-        chinese, english = map(list, zip(*demo.sentences(split)))
-        pairs = Pairs(english, chinese) if languages == ("en", "zh") else Pairs(chinese, english)
-    else:
-        return None
-    return Table(pairs, languages or UNNAMED, Counter())
-
-
-def _read_aligned(src: TextFile, tgt: TextFile, encoding: str | None) -> Pairs:
-    source, target = list(src.lines(encoding)), list(tgt.lines(encoding))
-    if len(source) != len(target):
-        counts = f"{src} has {len(source)} lines but {tgt} has {len(target)}."
-        if _last_filled(source) != _last_filled(target):
-            raise UserError(f"{counts}\nEach line of one must translate that line of the other.")
-        log.warning(f"{counts} Their text ends on the same line; the extra blank ones are ignored.")
-        del source[len(target) :], target[len(source) :]
-    return Pairs(source, target)
-
-
-def _last_filled(lines: list[str]) -> int:
-    return next((n for n in range(len(lines), 0, -1) if lines[n - 1].strip()), 0)
-
-
-def _warn_if_swapped(pairs: Pairs, languages: tuple[str, str]) -> None:
-    named = [language_code(language) == "zh" for language in languages]
-    seen = [is_chinese(pairs.source), is_chinese(pairs.target)]
-    if named[0] != named[1] and seen == named[::-1] and "ja" not in map(language_code, languages):
-        log.warning(
-            f"The pair is {'-'.join(languages)}, but the Chinese text is on the other side. "
-            "Swap the files, or the columns with --columns 2,1."
-        )
-
-
-def _usable(pairs: Pairs, dropped: Counter[str], name: str) -> Pairs:
-    pairs = drop_unusable(pairs, dropped)
-    if not pairs:
-        why = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
-        raise UserError(f"{name}: no usable pairs ({why or 'no text'}). Check the files.")
-    return pairs
+def _usable(tables: list[Table], title: str) -> tuple[Pairs, Counter[str]]:
+    source: list[str] = []
+    target: list[str] = []
+    all_dropped: Counter[str] = Counter()
+    for table in tables:
+        dropped = table.skipped.copy()
+        pairs = drop_unusable(table.pairs, dropped)
+        if not pairs:
+            why = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+            raise UserError(
+                f"{title}{table.name}: no usable pairs ({why or 'no text'}). Check the files."
+            )
+        source += pairs.source
+        target += pairs.target
+        all_dropped += dropped
+    return Pairs(source, target), all_dropped
 
 
 def _credit(spec: DataSpec) -> str:
@@ -175,4 +179,4 @@ def _credit(spec: DataSpec) -> str:
         return demo.CREDIT
     if spec.data == "multi30k":
         return downloads.MULTI30K_CREDIT
-    return downloads.TATOEBA_CREDIT if spec.name.startswith("tatoeba:") else ""
+    return downloads.TATOEBA_CREDIT if spec.is_download else ""

@@ -1,26 +1,26 @@
-"""Read pairs from one table, by the rules that docs/data.md states."""
+"""Read pairs from one table of any format, by the rules that docs/data.md states."""
 
 from __future__ import annotations
 
 import logging
 import re
+from array import array
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
 
+from scratchnmt.corpus.columns import ROW_NUMBERS, SENTENCE, Two, Wanted, languages_in, words_of
+from scratchnmt.corpus.delimited import QUOTINGS, Row, first_rows, split_rows
 from scratchnmt.corpus.files import TextFile
-from scratchnmt.corpus.languages import UNNAMED, is_language, language_code
-from scratchnmt.corpus.quoting import QUOTINGS, Row, find_quoting, loose_rows, split_rows
+from scratchnmt.corpus.formats import READERS
+from scratchnmt.corpus.languages import UNNAMED
+from scratchnmt.corpus.names import languages_by_name, tatoeba_code
 from scratchnmt.errors import UserError
 from scratchnmt.text.lines import MAX_LINE_CHARS
 from scratchnmt.text.pairs import Pairs
 
-_DELIMITERS = ("\t", ";", ",")  # the least likely in a sentence first, to win a tie
-_HEAD_LINES = 200
-_HEADER_WITHIN = 10  # rows
-_TATOEBA_CREDIT = "CC-BY 2.0 (France) Attribution: tatoeba.org"  # begins the third cell
-_ROLE_NAMES = (("source", "target"), ("src", "tgt"), ("src", "trg"))
+_HEAD_ROWS = 200
 
 log = logging.getLogger("scratchnmt")
 
@@ -28,211 +28,100 @@ log = logging.getLogger("scratchnmt")
 @dataclass(frozen=True)
 class Table:
     pairs: Pairs
-    languages: tuple[str, str]
-    skipped: Counter[str]
-
-
-@dataclass(frozen=True)
-class _Layout:
-    columns: tuple[int, int]
-    languages: tuple[str, str]
-    header_line: int = 0
+    languages: Two
+    name: str
+    lines: Sequence[int]  # where each pair is in the file
+    skipped: Counter[str] = field(default_factory=Counter)
 
 
 def read_table(
     file: TextFile,
-    languages: tuple[str, str] | None,
-    columns: str | None,
-    encoding: str | None,
-    quoting: str | None,
+    languages: Two | None,
+    columns: str | None = None,
+    encoding: str | None = None,
+    quoting: str | None = None,
 ) -> Table:
     if quoting not in (None, *QUOTINGS):
         raise UserError(f"There is no --quoting {quoting}. Choose from {', '.join(QUOTINGS)}.")
-    if file.name.endswith((".xlsx", ".xls", ".ods", ".json", ".jsonl", ".parquet", ".tmx")):
-        raise UserError(f"{file} is not a table in plain text. Save it as CSV or TSV.")
-    wanted = _parse_columns(columns) if columns else None
-    head = list(islice(file.lines(encoding), _HEAD_LINES))
-    delimiter = _find_delimiter(file, head, languages, wanted)
-    rows = loose_rows(head, delimiter)
+    names = [name.strip() for name in columns.split(",")] if columns else []
+    if columns and (len(names) != 2 or not all(names) or names[0].lower() == names[1].lower()):
+        raise UserError(f"--columns {columns} is not two different columns, as in zh,en or 2,1.")
+    numbers = [int(name) - 1 for name in names] if all(map(str.isdecimal, names)) else []
+    wanted = Wanted(languages, (names[0], names[1]) if names and not numbers else None)
+    rows: Iterable[Row]
+    if reader := READERS.get(file.suffix):
+        filled = (row for row in reader(file, encoding) if "".join(row[1]).strip())
+        rows = chain(head := list(islice(filled, _HEAD_ROWS)), filled)
+    else:
+        mark, head = first_rows(file, list(islice(file.lines(encoding), _HEAD_ROWS)), wanted.header)
+        as_published = file.member and tatoeba_code(file, head, languages)
+        rows = split_rows(file, encoding, mark, quoting or ("none" if as_published else None))
+    if not head:
+        raise UserError(f"{file} holds no text. Check the file.")
+    header = wanted.header(head)
+    chosen, languages = _choose(file, head, header, wanted, numbers)
+    return _collect(file, rows, header[0] if header else 0, chosen, languages or UNNAMED)
 
-    layout = _find_header(rows, languages, wanted)
-    if wanted and not layout:
-        layout = _Layout(_column_numbers(file, wanted, rows), languages or UNNAMED)
-    if code := _tatoeba_code(file, rows, languages):
-        layout = layout or _tatoeba_layout(file, code, languages)
-        quoting = quoting or ("none" if file.member else None)
-    layout = layout or _first_two_columns(file, rows, languages)
 
-    quoting = quoting or find_quoting(file.lines(encoding), delimiter, str(file))
-    return _collect(file, split_rows(file.lines(encoding), delimiter, quoting, str(file)), layout)
+def _choose(
+    file: TextFile, head: list[Row], header: Row | None, wanted: Wanted, numbers: list[int]
+) -> tuple[Sequence[int], Two | None]:
+    """The source and target columns, and their languages."""
+    languages, cells = wanted.languages, header[1] if header else []
+    width = max(len(row[1]) for row in head)
+    if not languages and len(named := languages_in(cells)) == 2:
+        places = numbers or wanted.named_in(cells) or list(named)
+        if named.keys() == set(places):
+            return places, (named[places[0]], named[places[1]])
+    if numbers and 0 <= min(numbers) <= max(numbers) < width:
+        return numbers, languages
+    found = None if numbers else wanted.named_in(cells)
+    if not (header or numbers or wanted.columns):
+        found, languages = languages_by_name(file, head, languages) or ((0, 1), languages)
+        if all(words_of(c) != SENTENCE for c in head[0][1]) and _only(head[1:], 1, r".*\W"):
+            log.warning(f"{file}: if line {head[0][0]} is a header, name its cells in --columns.")
+    unnamed = [p for p in found or () if not header or words_of(cells[p]) in ROW_NUMBERS]
+    if found and not (width > 2 and any(_only(head[1:], p, r"\d+") for p in unnamed)):
+        return found, languages
+    what = " and ".join(wanted.columns or [str(n + 1) for n in numbers] or languages or UNNAMED)
+    shown = "; ".join(" | ".join(f"{c:.30}" for c in row[1][:8]) for row in head[:3])
+    raise UserError(
+        f"{file}: cannot tell which columns are {what}. It begins: {' '.join(shown.split())}\n"
+        "Check --pair, or give --columns SRC,TGT: two of the header's names, or numbers from 1."
+    )
 
 
-def _collect(file: TextFile, rows: Iterable[Row], layout: _Layout) -> Table:
-    source, target = [], []
-    skipped: Counter[str] = Counter()
-    first_skipped: dict[str, int] = {}
-    widths: Counter[int] = Counter()
-    s, t = layout.columns
+def _only(rows: list[Row], column: int, pattern: str) -> bool:
+    cells = [row[1][column].strip() for row in rows if len(row[1]) > column]
+    return len(cells) > 1 and all(re.fullmatch(pattern, cell) for cell in cells)
+
+
+def _collect(
+    file: TextFile, rows: Iterable[Row], header: int, columns: Sequence[int], languages: Two
+) -> Table:
+    source, target, lines, widths = [], [], array("l"), set()
+    skipped: dict[str, list[int]] = {}
     for number, cells in rows:
-        text = "".join(cells)
-        if number == layout.header_line or not text.strip():
+        if number == header or not (text := "".join(cells)).strip():
             continue
-        if number < layout.header_line:
-            reason = "row above the header"
+        if number < header:
+            skipped.setdefault("row above the header", []).append(number)
         elif len(text) + len(cells) > MAX_LINE_CHARS:
-            reason = "overlong line"
-        elif len(cells) <= max(s, t):
-            reason = "too few cells"
+            skipped.setdefault("overlong line", []).append(number)
+        elif len(cells) <= max(columns):
+            skipped.setdefault("too few cells", []).append(number)
         else:
-            source.append(cells[s].strip())
-            target.append(cells[t].strip())
-            widths[len(cells)] += 1
-            continue
-        skipped[reason] += 1
-        first_skipped.setdefault(reason, number)
-    for reason, number in first_skipped.items():
-        more = f" and {skipped[reason] - 1:,} more" if skipped[reason] > 1 else ""
-        log.warning(f"{file}: skipped line {number}{more} ({reason}).")
+            source.append(cells[columns[0]].strip())
+            target.append(cells[columns[1]].strip())
+            lines.append(number)
+            widths.add(len(cells))
+    for reason, (first, *others) in skipped.items():
+        more = f" and {len(others):,} more" if others else ""
+        log.warning(f"{file}: skipped line {first}{more} ({reason}).")
     if len(widths) > 1:
         log.warning(
             f"{file}: rows have from {min(widths)} to {max(widths)} cells. "
             "If a sentence holds the separator, put it in double quotes."
         )
-    for column, side in zip(layout.columns, (source, target)):
-        if len(side) > 2 and all(map(str.isdecimal, side[1:_HEAD_LINES])):
-            log.warning(f"{file}: column {column + 1} holds numbers. Choose others with --columns.")
-    return Table(Pairs(source, target), layout.languages, skipped)
-
-
-def _parse_columns(columns: str) -> tuple[str, str]:
-    names = [name.strip() for name in columns.split(",")]
-    if len(names) != 2 or not all(names) or _fold(names[0]) == _fold(names[1]):
-        raise UserError(
-            f"--columns {columns} is not two different columns. "
-            "Give names or numbers, source first, as in zh,en or 2,1."
-        )
-    return names[0], names[1]
-
-
-def _find_delimiter(
-    file: TextFile,
-    head: list[str],
-    languages: tuple[str, str] | None,
-    wanted: tuple[str, str] | None,
-) -> str:
-    """The one that reveals a header, else the one that gives most rows the same number of cells."""
-    agreement = {}
-    for delimiter in _DELIMITERS:
-        rows = [row for row in loose_rows(head, delimiter) if "".join(row[1]).strip()]
-        if _find_header(rows, languages, wanted):
-            return delimiter
-        widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
-        agreement[delimiter] = max(widths.values(), default=0) / max(len(rows), 1)
-    best = max(_DELIMITERS, key=agreement.__getitem__)
-    if file.name.endswith(".csv"):
-        if agreement[best]:
-            return best
-    elif any("\t" in line for line in head):
-        return "\t"
-    elif agreement[best] == 1:
-        return best
-    if not "".join(head).strip():
-        raise UserError(f"{file} holds no text. Check the file.")
-    raise UserError(
-        f"{file} is not a table: its rows do not have two cells (parted by tabs or, in a .csv "
-        "file, by commas or semicolons).\nFor two aligned files, use --train SRC TGT."
-    )
-
-
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
-
-
-def _find_header(
-    rows: list[Row], languages: tuple[str, str] | None, wanted: tuple[str, str] | None
-) -> _Layout | None:
-    """The row near the top that names the columns, the pair's languages, or source and target."""
-    filled = (row for row in rows if "".join(row[1]).strip())
-    for number, cells in islice(filled, _HEADER_WITHIN):
-        found = None
-        if wanted and not all(name.isdecimal() for name in wanted):
-            found = _positions(map(_fold, cells), map(_fold, wanted))
-        else:
-            if languages:
-                found = _positions(map(_fold, cells), map(_fold, languages))
-                found = found or _positions(
-                    map(language_code, cells), map(language_code, languages)
-                )
-            for names in _ROLE_NAMES:
-                found = found or _positions(map(_fold, cells), names)
-            if found and wanted and min(map(int, wanted)) > 0:
-                found = int(wanted[0]) - 1, int(wanted[1]) - 1
-        if found:
-            return _Layout(found, languages or UNNAMED, number)
-    return None
-
-
-def _positions(cells: Iterable[str], names: Iterable[str]) -> tuple[int, int] | None:
-    """Where the two names are. They may be the same name, which must then come twice."""
-    row = list(cells)
-    first, second = names
-    try:
-        source = row.index(first)
-        return source, row.index(second, source + 1 if first == second else 0)
-    except ValueError:
-        return None
-
-
-def _first_full_row(rows: list[Row]) -> Row:
-    return next((row for row in rows if sum(bool(c.strip()) for c in row[1]) > 1), rows[0])
-
-
-def _column_numbers(file: TextFile, wanted: tuple[str, str], rows: list[Row]) -> tuple[int, int]:
-    width = max(len(cells) for _, cells in rows)
-    if all(name.isdecimal() and 1 <= int(name) <= width for name in wanted):
-        return int(wanted[0]) - 1, int(wanted[1]) - 1
-    seen = ", ".join(repr(cell[:30]) for cell in _first_full_row(rows)[1][:8])
-    raise UserError(
-        f"{file} has no columns {wanted[0]} and {wanted[1]}: its first row is {seen}.\n"
-        f"Give --columns two of its header's names, or two numbers from 1 to {width}."
-    )
-
-
-def _first_two_columns(
-    file: TextFile, rows: list[Row], languages: tuple[str, str] | None
-) -> _Layout:
-    number, cells = _first_full_row(rows)
-    named = list(dict.fromkeys(language_code(cell) for cell in cells if is_language(cell)))
-    if len(named) > 2 and "id" in named:  # a row's number, more often than Indonesian
-        named.remove("id")
-    if len(named) < 2:
-        return _Layout((0, 1), languages or UNNAMED)
-    if languages:
-        raise UserError(
-            f"{file}, line {number}: the header names {', '.join(named)}, not "
-            f"{' and '.join(languages)}. Change --pair, or choose with --columns."
-        )
-    layout = _find_header(rows, (named[0], named[1]), None)
-    return layout or _Layout((0, 1), UNNAMED)
-
-
-def _tatoeba_code(file: TextFile, rows: list[Row], languages: tuple[str, str] | None) -> str | None:
-    """The other language's code, if this is a file from manythings.org, zipped or not."""
-    named = re.fullmatch(r"([a-z]{3})\.txt", file.name)
-    if named and re.match(r"[a-z]{3}-eng\b", file.path.name.lower()):
-        return named[1]
-    if any("".join(cells[2:]).startswith(_TATOEBA_CREDIT) for _, cells in rows[:_HEADER_WITHIN]):
-        return named[1] if named else "other"
-    codes = {language_code(language) for language in languages or ()}
-    return named[1] if named and codes == {"en", language_code(named[1])} else None
-
-
-def _tatoeba_layout(file: TextFile, code: str, languages: tuple[str, str] | None) -> _Layout:
-    """English is in the first column. Without a pair, the direction is into English."""
-    other = language_code(code)
-    languages = languages or (other, "en")
-    codes = [language_code(language) for language in languages]
-    stranger = is_language(other) and other not in codes and all(map(is_language, codes))
-    if codes.count("en") != 1 or stranger:
-        raise UserError(f"{file} pairs {other} with English. Use --pair {other}-en or en-{other}.")
-    return _Layout((0, 1) if codes[0] == "en" else (1, 0), languages)
+    counts = Counter({reason: len(numbers) for reason, numbers in skipped.items()})
+    return Table(Pairs(source, target), languages, str(file), lines, counts)

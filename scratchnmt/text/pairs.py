@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,23 +27,45 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.source)
 
+    def __add__(self, other: Pairs) -> Pairs:
+        return Pairs([*self.source, *other.source], [*self.target, *other.target])
+
+    def rows(self) -> Iterator[tuple[str, str]]:
+        return zip(self.source, self.target)
+
     def take(self, indices: Iterable[int]) -> Pairs:
         chosen = list(indices)
         return Pairs([self.source[i] for i in chosen], [self.target[i] for i in chosen])
 
 
+def why_unusable(source: str, target: str) -> str | None:
+    if len(source) >= MAX_LINE_CHARS or len(target) >= MAX_LINE_CHARS:
+        return "overlong line"
+    return None if source.strip() and target.strip() else "empty side"
+
+
 def drop_unusable(pairs: Pairs, dropped: Counter[str]) -> Pairs:
     """Leave out, and count in `dropped`, each pair with an empty side or one that was cut."""
     source, target = [], []
-    for s, t in zip(pairs.source, pairs.target):
-        if len(s) >= MAX_LINE_CHARS or len(t) >= MAX_LINE_CHARS:
-            dropped["overlong line"] += 1
-        elif not s.strip() or not t.strip():
-            dropped["empty side"] += 1
+    for s, t in pairs.rows():
+        if reason := why_unusable(s, t):
+            dropped[reason] += 1
         else:
             source.append(s.strip())
             target.append(t.strip())
     return Pairs(source, target)
+
+
+def sentence_keys(lines: Sequence[str]) -> NDArray[np.int64]:
+    """A hash of each line that ignores case, the spaces around it and its Unicode form."""
+    folded = (unicodedata.normalize("NFC", line.strip().casefold()) for line in lines)
+    return np.fromiter(map(hash, folded), np.int64, len(lines))
+
+
+def share_a_sentence(pairs: Pairs, others: Pairs) -> NDArray[np.bool_]:
+    """For each pair, whether its source is a source of the others, or its target a target."""
+    source = np.isin(sentence_keys(pairs.source), sentence_keys(others.source))
+    return source | np.isin(sentence_keys(pairs.target), sentence_keys(others.target))
 
 
 def content_hash(lines: Sequence[str]) -> str:
@@ -58,7 +81,7 @@ def hold_out(pairs: Pairs, seed: int) -> tuple[Pairs, Pairs]:
     Pairs linked by a common sentence move together. The dev part is empty if no group is small.
     """
     wanted = min(MAX_DEV_PAIRS, max(1, round(DEV_SHARE * len(pairs))))
-    group = _linked_groups(pairs)
+    group = linked_groups(pairs)
     names, sizes = np.unique(group, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(names))
     order = order[sizes[order] <= min(max(wanted // 10, 20), len(pairs) // 2)]
@@ -67,10 +90,10 @@ def hold_out(pairs: Pairs, seed: int) -> tuple[Pairs, Pairs]:
     return pairs.take(np.flatnonzero(~held).tolist()), pairs.take(np.flatnonzero(held).tolist())
 
 
-def _linked_groups(pairs: Pairs) -> NDArray[np.int64]:
+def linked_groups(pairs: Pairs) -> NDArray[np.int64]:
     """For each pair, the index of the first pair that a chain of shared sentences joins it to."""
     n = len(pairs)
-    sentences = (line for both in zip(pairs.source, pairs.target) for line in both)
+    sentences = (line for both in pairs.rows() for line in both)
     keys = np.fromiter((hash(line.casefold()) for line in sentences), np.int64, 2 * n)
     order = np.argsort(keys)
     same = np.flatnonzero(np.diff(keys[order]) == 0)

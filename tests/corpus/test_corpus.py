@@ -88,7 +88,6 @@ def test_mistaken_flags_name_the_cure(folder):
         (DataSpec(str(folder), "zh-en", columns="1,2"), "applies to a table"),
         (DataSpec(str(folder.parent), "zh-en"), "--train"),
         (DataSpec(str(folder / "missing")), "--data takes"),
-        (DataSpec("demo", train=("a", "b")), "one of them"),
         (DataSpec(pair="de-en"), "--data"),
     ]:
         with pytest.raises(UserError, match=cure):

@@ -21,6 +21,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.server.files.get(self.path[1:])
         if body is None:
             return self.send_error(404)
+        if isinstance(self.server.fault, int):
+            return self.send_error(self.server.fault)
         if self.server.fault == "page":
             body = b"<html>Please log in</html>"
         self.send_response(200)
@@ -87,6 +89,14 @@ def test_the_error_says_which_file_to_put_where(server, tmp_path):
     assert f"save it as {path}" in str(error.value)
     path.write_bytes(data)
     assert load_corpus(TATOEBA, 1).train and server.requests == 1
+
+
+@pytest.mark.parametrize("status", [403, 406])
+def test_a_host_that_refuses_programs_means_a_browser(server, status):
+    server.fault = status
+    with pytest.raises(UserError, match=rf"{status}.*browser.*--data cmn-eng\.zip") as error:
+        load_corpus(TATOEBA, 1)
+    assert "Try again" not in str(error.value)
 
 
 def test_offline_it_says_so_too(server, tmp_path, monkeypatch):

@@ -104,7 +104,7 @@ def test_a_tatoeba_download_has_english_first(read):
         ("Hello, Tom.\nGo.\n", "train.en", "--train"),
         ("", "a.csv", "no text"),
         ("<html>", "a.zip", "not a zip"),
-        ("PK", "a.xlsx", "CSV or TSV"),
+        ("PK", "a.xlsx", "damaged"),
         ("a\tb\nc\td\n".encode("utf-16-le"), "a.tsv", "--encoding"),
     ],
 )
@@ -125,5 +125,93 @@ def test_a_tatoeba_file_is_known_after_a_spreadsheet_saved_it(read, delimiter):
 def test_row_numbers_are_not_taken_for_sentences_in_silence(read, caplog):
     rows = "".join(f"{number}\t{zh}\t{en}\n" for number, (zh, en) in enumerate(PAIRS))
     assert read("id\tzh\ten\n" + rows, languages=None) == PAIRS and not caplog.text
-    read("no\toriginal\ttranslation\n" + rows)
-    assert "column 1 holds numbers" in caplog.text
+    assert read("no\toriginal\ttranslation\n" + rows) == PAIRS
+    for header, languages in ("", ("zh", "en")), ("id\tindonesian\ten\n", ("id", "en")):
+        with pytest.raises(UserError, match="--columns"):
+            read(header + rows, languages=languages)
+    numerals = "1\tone\n2\ttwo\n3\tthree\n"
+    assert read(numerals, languages=None)[0] == ("1", "one")
+
+
+ENGLISH = ["I like cats.", "I like dogs.", "I eat rice."]
+FRENCH = ["J'aime les chats.", "J'aime les chiens.", "Je mange du riz."]
+EN_FR = "".join(f"{en},{fr}\n" for en, fr in zip(ENGLISH, FRENCH))
+
+
+@pytest.mark.parametrize(
+    ("header", "languages"),
+    [
+        ("English,Swahili", ("sw", "en")),
+        ("English words/sentences,French words/sentences", ("fr", "en")),
+        ("eng_Latn,fra_Latn", ("fr", "en")),
+        ("sentence_eng_Latn,sentence_fra_Latn", ("French", "English")),
+        ("Source (English),Target (French)", ("fr", "en")),
+        ("text_en,text_pt_BR", ("pt-BR", "en")),
+        ("pt-PT,Brazilian Portuguese", ("pt-BR", "pt-PT")),
+        ("inglés,español", ("spa", "eng")),
+        ("es,shp", ("shp", "es")),
+        ("Target text,Source text", ("fr", "en")),
+    ],
+)
+def test_a_header_is_known_by_any_name_of_its_languages(read, header, languages):
+    assert read(f"{header}\n{EN_FR}", "a.csv", languages) == list(zip(FRENCH, ENGLISH))
+
+
+def test_languages_beat_a_column_called_source(read):
+    text = "source,english_sentence,french_sentence\n" + "".join(
+        f"web,{row}\n" for row in EN_FR.splitlines()
+    )
+    for languages in ("en", "fr"), None:
+        assert read(text, "a.csv", languages) == list(zip(ENGLISH, FRENCH))
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["sentence1,sentence2", "text,translation", "English,Franglais", "Column 1,Column 2", "0,1"],
+)
+def test_a_header_that_settles_nothing_is_neither_trained_on_nor_guessed_at(read, header):
+    with pytest.raises(UserError, match=r"(?s)I like cats.*--columns"):
+        read(f"{header}\n{EN_FR}", "a.csv", ("fr", "en"))
+    for columns in {"2,1", ",".join(reversed(header.split(",")))} - {"1,0"}:
+        assert read(f"{header}\n{EN_FR}", "a.csv", columns=columns) == list(zip(FRENCH, ENGLISH))
+
+
+def test_two_columns_in_one_language_and_three_languages_need_a_choice(read):
+    for header, languages in ("pt-PT,pt-BR,en", ("pt", "en")), ("de,fr,en", None):
+        with pytest.raises(UserError, match="--columns"):
+            read(f"{header}\nOi.,Olá.,Hi.\n", "a.csv", languages)
+
+
+@pytest.mark.parametrize(
+    "row", ["Hi,Salut", "No,Non", "English,Anglais", "text,texte", "English is hard,C'est dur"]
+)
+def test_a_pair_of_words_is_no_header(read, row):
+    assert read(f"{row}\n{EN_FR}", "a.csv", ("en", "fr"))[0] == tuple(row.split(","))
+
+
+def test_what_might_be_a_header_gets_a_warning(read, caplog):
+    read(EN_FR, "a.csv")
+    assert not caplog.text
+    read(f"noisy,clean\n{EN_FR}", "a.csv")
+    assert "if line 1 is a header" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["eng-fra.txt", "news.en_fr.tsv", "English to French.csv"])
+def test_a_files_name_gives_the_order_of_its_columns(read, name):
+    assert read(EN_FR, name, ("fr", "en")) == list(zip(FRENCH, ENGLISH))
+    assert read(EN_FR, name, ("en", "fr")) == read(EN_FR, name, None) == list(zip(ENGLISH, FRENCH))
+
+
+def test_an_open_quote_that_swallows_rows_is_reported(read, caplog):
+    read('zh,en\n好,"One\ntwo"\n', "a.csv")
+    assert not caplog.text
+    read('zh,en\n好。,Hi.\n他说。,"I am here.\n猫。,A cat.\n我也是。,So am I."\n', "a.csv")
+    assert "lines 3 to 5" in caplog.text
+
+
+def test_a_damaged_lzma_zip_gets_a_message(read):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("pairs.tsv", ROWS * 50)
+    with pytest.raises(UserError, match="damaged"):
+        read(data.getvalue()[:50] + b"\xff" * 20 + data.getvalue()[70:], "pairs.zip")

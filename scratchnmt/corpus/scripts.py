@@ -1,0 +1,43 @@
+"""Writing systems and Unicode forms, by the names and tables of `unicodedata`."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+_SAMPLE_LINES = 2000
+_LETTERS_FOR = {"CJK": 3, "KANA": 2, "HANGUL": 2}  # one of these says as much as several letters
+_SAME = {"HIRAGANA": "KANA", "KATAKANA": "KANA", "IDEOGRAPHIC": "CJK", "MODIFIER": ""}
+
+
+@cache
+def script_of(char: str) -> str:
+    """Such as LATIN, CYRILLIC, CJK or KANA. Empty for what is not a letter."""
+    name = unicodedata.name(unicodedata.normalize("NFKC", char)[0], "") if char.isalpha() else ""
+    script = name.replace("-", " ").partition(" ")[0]
+    return _SAME.get(script, script)
+
+
+def script_shares(text: str) -> dict[str, float]:
+    """The share of the text's letters that each script has."""
+    counts: Counter[str] = Counter()
+    for char, count in Counter(text).items():
+        if script := script_of(char):
+            counts[script] += count * _LETTERS_FOR.get(script, 1)
+    return {script: count / counts.total() for script, count in counts.most_common()}
+
+
+def sample_of(lines: Sequence[str]) -> str:
+    """Text from all parts of the lines, enough to judge them by."""
+    return " ".join(line[:1000] for line in lines[:: len(lines) // _SAMPLE_LINES + 1])
+
+
+def is_decomposed(line: str) -> bool:
+    """Whether an accent follows its letter (NFD) where one character could hold both (NFC)."""
+    return not line.isascii() and len(unicodedata.normalize("NFC", line)) < len(line)
+
+
+def is_composed(line: str) -> bool:
+    return not unicodedata.is_normalized("NFD", line)
