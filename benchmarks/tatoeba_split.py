@@ -1,0 +1,49 @@
+"""Rebuild the Tatoeba Chinese-English split of docs/results.md from manythings.org's zip."""
+
+import random
+import re
+from pathlib import Path
+
+import click
+from splits import write_split
+
+from scratchnmt.corpus.files import single_file
+from scratchnmt.corpus.tables import read_table
+from scratchnmt.text.pairs import Pairs, content_hash, linked_groups
+
+HELD_OUT = 1000  # pairs for test, and as many for dev
+PUBLISHED = {"test": "e26012b45faf6348", "dev": "4f9f66099b94d632", "train": "6a899a6de5e8547f"}
+"""The hash of each split of the release of 2022-05-02."""
+
+
+def split(pairs: Pairs) -> dict[str, Pairs]:
+    """Shuffle the groups of pairs that share a sentence, and deal them to test, dev and train."""
+    bare = [[re.sub(r"\W", "", line) for line in side] for side in (pairs.source, pairs.target)]
+    groups: dict[int, list[int]] = {}
+    for index, group in enumerate(linked_groups(Pairs(*bare)).tolist()):
+        groups.setdefault(group, []).append(index)
+    shuffled = list(groups.values())
+    random.Random(0).shuffle(shuffled)
+    dealt: dict[str, list[int]] = {name: [] for name in PUBLISHED}
+    for group in shuffled:
+        name = next((name for name in ("test", "dev") if len(dealt[name]) < HELD_OUT), "train")
+        dealt[name] += group
+    return {name: pairs.take(indices) for name, indices in dealt.items()}
+
+
+@click.command(help=__doc__)
+@click.argument("archive", metavar="CMN-ENG.ZIP", type=click.Path(exists=True, dir_okay=False))
+@click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+def main(archive: str, out: Path) -> None:
+    splits = split(read_table(single_file(archive), ("zh", "en")).pairs)
+    for name, pairs in splits.items():
+        write_split(out, name, "zh-en", pairs)
+    hashes = {name: content_hash([*p.source, *p.target]) for name, p in splits.items()}
+    if hashes == PUBLISHED:
+        click.echo("This is the published split, line for line.")
+    else:
+        click.echo("This is not the release of 2022-05-02, so its split and scores will differ.")
+
+
+if __name__ == "__main__":
+    main()
