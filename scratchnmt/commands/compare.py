@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from scratchnmt.commands import flags
+from scratchnmt.commands.test_sets import take_test_set, test_set
 
 if TYPE_CHECKING:
-    from scratchnmt.evaluation.compare import Comparison, Result, Score
+    from scratchnmt.evaluation.bootstrap import Score
+    from scratchnmt.evaluation.compare import Comparison, Result
 
 log = logging.getLogger("scratchnmt")
 
 
 @click.command()
 @flags.models
-@flags.test_data
+@test_set
 @click.option(
     "--join",
     type=click.IntRange(1, 20),
@@ -53,13 +55,13 @@ def command(
     first, *others = (translator.description for translator in translators)
     for model, other in zip(models[1:], others):
         warn_if_unlike(model, other, first, on_dev=given["split"] == "dev")
-    test = flags.take_test_data(given, first)
+    test = take_test_set(given, models, first)
     pairs, systems = lengthened(test, join), []
     for model, translator in zip(models, translators):
         log.info("Translating %s lines with %s", f"{len(pairs):,}", model)
         systems.append((model, translator.translate(pairs.source, **given)))
 
-    comparison = compare(systems, pairs, len(test), lowercase)
+    comparison = compare(systems, pairs, len(test), lowercase, first.languages[1])
     click.echo(json.dumps(as_object(comparison)) if as_json else "\n".join(tables(comparison)))
     if path:
         plot_comparison(comparison, path)

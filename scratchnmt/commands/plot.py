@@ -1,7 +1,5 @@
 """`scratchnmt plot`."""
 
-from pathlib import Path
-
 import click
 
 from scratchnmt.commands import flags
@@ -15,11 +13,9 @@ from scratchnmt.commands import flags
 def command(models: tuple[str, ...], output: str) -> None:
     """Draw the training curves of one run or several.
 
-    The panels show the loss, dev perplexity, dev BLEU, learning rate, gradient norm and speed, as
-    far as each folder's metrics.jsonl has them. A run may still be training.
+    The panels show the loss, dev perplexity, BLEU and chrF, learning rate, gradient norm and speed,
+    as far as each folder's metrics.jsonl has them. A run may still be training.
     """
-    from scratchnmt.evaluation.plots import figure_path, plot_runs, read_curves
+    from scratchnmt.evaluation.plots import plot
 
-    path = figure_path(output)
-    plot_runs([(model, read_curves(Path(model).expanduser())) for model in models], path)
-    click.echo(f"Wrote {path}.", err=True)
+    click.echo(f"Wrote {plot(*models, output=output).path}.", err=True)

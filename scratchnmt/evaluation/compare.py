@@ -3,27 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
 
 import numpy as np
 from sacrebleu.metrics.chrf import CHRF
 
 from scratchnmt.backend import Array
-from scratchnmt.evaluation.metrics import bleu_metric
+from scratchnmt.evaluation.bootstrap import Metric, Score, interval, line_counts, p_value, resampled
+from scratchnmt.evaluation.metrics import bleu_metric, bleu_tokenizer, signature
 from scratchnmt.text.pairs import Pairs
-from scratchnmt.text.sentences import is_chinese, join_sentences
+from scratchnmt.text.sentences import join_sentences
 
-RESAMPLES, SEED = 1000, 1
 BANDS, FEWEST_LINES = 6, 20  # about this many bands of length, and this many lines in the thinnest
-
-
-@dataclass(frozen=True)
-class Score:
-    """A score, and the range of the middle 95% of its bootstrap resamples."""
-
-    value: float
-    low: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -75,7 +65,7 @@ def lengthened(pairs: Pairs, most: int) -> Pairs:
 
 def source_lengths(lines: Sequence[str]) -> tuple[Array, str]:
     """Lengths that depend on no model's tokenizer, and their unit."""
-    if is_chinese(lines):
+    if bleu_tokenizer(lines) != "13a":  # written without spaces
         return np.array([len("".join(line.split())) for line in lines]), "characters"
     return np.array([len(line.split()) for line in lines]), "words"
 
@@ -95,39 +85,12 @@ def group_by_length(lengths: Array) -> list[Array]:
     return [*groups, left]
 
 
-def resampled(metric: Any, counts: Array) -> Array:
-    """From each line's n-gram counts (systems, lines, n), scores (systems, 1 + RESAMPLES).
-
-    The first is that of the lines as they are. Each of the others is that of as many lines drawn
-    with replacement, the same ones for every system.
-    """
-    rng, lines = np.random.default_rng(SEED), counts.shape[1]
-    totals = [counts.sum(axis=1)]
-    for _ in range(RESAMPLES):
-        totals.append(np.bincount(rng.integers(lines, size=lines), minlength=lines) @ counts)
-    score = metric._compute_score_from_stats
-    return np.array([[score(row).score for row in total.tolist()] for total in totals]).T
-
-
-def interval(scores: Array) -> Score:
-    return Score(float(scores[0]), *np.quantile(scores[1:], [0.025, 0.975]).tolist())
-
-
-def p_value(scores: Array, baseline: Array) -> float:
-    """How often the resampled difference strays from the real one by as much as that is from 0.
-
-    A tie counts, so that equal systems get 1. sacreBLEU's own test leaves ties out, and finds a
-    system significantly different from itself.
-    """
-    real, drawn = scores[0] - baseline[0], scores[1:] - baseline[1:]
-    return (1 + int(np.count_nonzero(np.abs(drawn - real) >= abs(real)))) / (1 + len(drawn))
-
-
 def compare(
     systems: Sequence[tuple[str, Sequence[str]]],
     pairs: Pairs,
     sentences: int,
     lowercase: bool = False,
+    language: str = "",
 ) -> Comparison:
     """Score each named system's translations of `pairs`.
 
@@ -143,11 +106,13 @@ def compare(
         Band(int(found.min()), int(found.max()), float(found.mean()), len(found))
         for found in (lengths[group] for group in groups)
     ]
-    metrics = {"BLEU": bleu_metric(pairs.target, lowercase), "chrF": CHRF(lowercase=lowercase)}
+    metrics: dict[str, Metric] = {
+        "BLEU": bleu_metric(pairs.target, lowercase, language),
+        "chrF": CHRF(lowercase=lowercase),
+    }
     results = {}
     for title, metric in metrics.items():
-        extract = metric._extract_corpus_statistics
-        counts = np.array([extract(lines, [pairs.target]) for _, lines in systems])
+        counts = np.array([line_counts(metric, lines, pairs.target) for _, lines in systems])
         overall = resampled(metric, counts[:, :sentences])
         by_length = [resampled(metric, counts[:, group]) for group in groups]
         results[title] = [
@@ -158,5 +123,5 @@ def compare(
             )
             for index, scores in enumerate(overall)
         ]
-    signatures = {title: str(metric.get_signature()) for title, metric in metrics.items()}
+    signatures = {title: signature(metric) for title, metric in metrics.items()}
     return Comparison([name for name, _ in systems], sentences, unit, bands, results, signatures)

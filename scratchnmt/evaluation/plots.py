@@ -3,14 +3,16 @@
 import io
 import json
 import logging
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scratchnmt.errors import UserError
-from scratchnmt.storage.files import MALFORMED, damaged
+from scratchnmt.storage.files import MALFORMED, damaged, write_bytes
 from scratchnmt.storage.folder import METRICS
 
 if TYPE_CHECKING:
@@ -22,6 +24,7 @@ PANELS = {
     "loss": "Training loss for each target piece",
     "dev_perplexity": "Dev perplexity",
     "dev_bleu": "Dev BLEU",
+    "dev_chrf": "Dev chrF",
     "lr": "Learning rate",
     "gradient_norm": "Gradient norm, before clipping",
     "tokens_per_second": "Target pieces a second",
@@ -50,7 +53,25 @@ STYLE: dict[str, Any] = {
 }
 
 
-def figure_path(name: str | Path) -> Path:
+@dataclass
+class Picture:
+    """A drawn figure, which a notebook shows as the value of a cell."""
+
+    path: Path | None = None
+    data: bytes = field(default=b"", repr=False)
+
+    @property
+    def kind(self) -> str:
+        return self.path.suffix[1:].lower() if self.path else "png"
+
+    def _repr_png_(self) -> bytes | None:
+        return self.data if self.kind == "png" else None
+
+    def _repr_svg_(self) -> str | None:
+        return self.data.decode() if self.kind == "svg" else None
+
+
+def figure_path(name: str | os.PathLike[str]) -> Path:
     """Check where a figure is to go, before any work is spent on it."""
     path = Path(name).expanduser()
     if path.suffix.lower() not in (".png", ".svg"):
@@ -61,12 +82,13 @@ def figure_path(name: str | Path) -> Path:
 
 
 @contextmanager
-def drawing(path: Path, width: float, height: float) -> Iterator[Any]:
+def drawing(into: Path | Picture, width: float, height: float) -> Iterator[Any]:
     """Yields an empty Matplotlib figure of that many inches, and then saves it."""
     from matplotlib import font_manager, style
     from matplotlib.figure import Figure
 
-    installed, kind = font_manager.get_font_names(), path.suffix[1:].lower()
+    picture = into if isinstance(into, Picture) else Picture(into)
+    installed, kind = font_manager.get_font_names(), picture.kind
     fonts = [*(name for name in FONTS if name in installed), "sans-serif"]
     with style.context(["default", STYLE | {"font.family": fonts}]):
         figure, image = Figure((width, height), layout="constrained"), io.BytesIO()
@@ -75,7 +97,9 @@ def drawing(path: Path, width: float, height: float) -> Iterator[Any]:
             warnings.simplefilter("always")
             metadata = {"Date": None} if kind == "svg" else {}
             figure.savefig(image, format=kind, dpi=150, bbox_inches="tight", metadata=metadata)
-    path.write_bytes(image.getvalue())
+    picture.data = image.getvalue()
+    if picture.path:
+        write_bytes(picture.path, picture.data)
     if kind == "png" and any("missing from font" in str(item.message) for item in caught):
         log.warning("No font here has every character of these names. An .svg keeps them as text.")
 
@@ -116,13 +140,21 @@ def read_curves(folder: Path) -> Curves:
     return curves
 
 
-def plot_runs(runs: Sequence[tuple[str, Curves]], path: Path) -> None:
-    """A panel for each quantity that any of the named runs has logged."""
+def plot(*models: str | os.PathLike[str], output: str | os.PathLike[str] | None = None) -> Picture:
+    """Draw the training curves of these model folders, a panel for each quantity that they log.
+
+    A notebook shows the result. `output` names a .png or .svg file in which to save it as well.
+    """
     from matplotlib import ticker
 
+    if not models:
+        raise TypeError("plot() needs a model folder.")
+    picture = Picture(figure_path(output) if output is not None else None)
+    runs = [(os.fspath(model), read_curves(Path(model).expanduser())) for model in models]
     keys = [key for key in PANELS if any(key in curves for _, curves in runs)]
-    columns, rows = min(3, len(keys)), -(-len(keys) // 3)
-    with drawing(path, 4 * columns, 3 * rows + 0.4) as figure:
+    rows = -(-len(keys) // 4)
+    columns = -(-len(keys) // rows)
+    with drawing(picture, 4 * columns, 3 * rows + 0.4) as figure:
         for place, key in enumerate(keys, 1):
             axes = figure.add_subplot(rows, columns, place, sharex=next(iter(figure.axes), None))
             axes.set(title=PANELS[key], xlabel="step")
@@ -140,6 +172,7 @@ def plot_runs(runs: Sequence[tuple[str, Curves]], path: Path) -> None:
                 axes.yaxis.set_major_formatter("{x:g}")  # the usual labels are mathtext
                 axes.yaxis.set_minor_formatter(ticker.NullFormatter())
         add_legend(figure, [name for name, _ in runs])
+    return picture
 
 
 def plot_comparison(comparison: "Comparison", path: Path) -> None:

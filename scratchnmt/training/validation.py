@@ -5,12 +5,14 @@ from contextlib import contextmanager
 
 from scratchnmt.backend import Array
 from scratchnmt.decoding.translator import Translator
-from scratchnmt.evaluation.metrics import bleu
+from scratchnmt.evaluation.metrics import bleu, chrf
 from scratchnmt.layers import Weights
 from scratchnmt.training.cache import TrainingData
 
 MAX_BLEU_PAIRS = 2000
 SAMPLES = 2
+TELLING_BLEU = 5.0
+"""Below this, BLEU rests on a handful of matches, and `--select-by auto` goes by chrF."""
 
 
 @contextmanager
@@ -31,24 +33,37 @@ def swapped(weights: Weights, values: Array | None) -> Iterator[None]:
 
 
 def validate(
-    translator: Translator, data: TrainingData, with_bleu: bool
+    translator: Translator, data: TrainingData, select_by: str
 ) -> tuple[dict[str, float], list[tuple[str, str]]]:
     """The dev scores, and a few sources with their translations. The search is greedy."""
     sources, targets = data.dev_sources, data.dev_targets
+    with_bleu = select_by not in ("perplexity", False)
     scores = {"perplexity": translator.perplexity(sources, targets)}
     stride = -(-len(sources) // (MAX_BLEU_PAIRS if with_bleu else SAMPLES))
     sources, targets = sources[::stride], targets[::stride]
     translations = translator.translate(sources, beam_size=1, batch_size=512)
     if with_bleu:
-        scores["bleu"] = bleu(translations, targets)
+        scores["bleu"] = bleu(translations, targets, translator.description.languages[1])
+        scores["chrf"] = chrf(translations, targets)
     pairs = list(zip(sources, translations))
     return scores, pairs[:: -(-len(pairs) // SAMPLES)]
 
 
-def improves(scores: dict[str, float], best: dict[str, float]) -> bool:
-    """Whether BLEU, if measured, is higher to one decimal; or is equal, at a lower perplexity."""
+def improves(scores: dict[str, float], best: dict[str, float], select_by: str = "") -> bool:
+    """Whether the chosen score is higher to one decimal; or is equal, at a lower perplexity."""
+    if not best:
+        return True
+    select_by = select_by or ("bleu" if "bleu" in scores else "perplexity")
+    if select_by == "auto":
+        select_by = "bleu" if max(scores["bleu"], best["bleu"]) >= TELLING_BLEU else "chrf"
 
     def rank(result: dict[str, float]) -> tuple[float, float]:
-        return round(result.get("bleu", 0.0), 1), -result["perplexity"]
+        score = 0.0 if select_by == "perplexity" else result[select_by]
+        return round(score, 1), -result["perplexity"]
 
-    return not best or rank(scores) > rank(best)
+    return rank(scores) > rank(best)
+
+
+def stagnates(scores: dict[str, float], best: dict[str, float], select_by: str) -> bool:
+    """Whether a validation brought no gain at all. Early on, only perplexity shows one."""
+    return not improves(scores, best, select_by) and scores["perplexity"] >= best["perplexity"]

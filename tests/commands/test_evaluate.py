@@ -3,12 +3,13 @@
 import json
 import math
 import re
+import shutil
 
 import pytest
 import sacrebleu
 
 import scratchnmt
-from tests.runs import command, corpus, fluent, refusal, rows, train, trained
+from tests.runs import WORDS, command, corpus, fluent, refusal, rows, train, trained
 
 
 def evaluate(*words):
@@ -74,7 +75,8 @@ def test_the_dev_split_is_the_one_that_training_used(tmp_path, own_dev):
 def test_the_direction_is_the_models():
     model = trained(data=None, pair=None, train=(corpus() / "train.de", corpus() / "train.en"))
     result = command("evaluate", model, "--data", corpus())
-    assert f"First pair  de: {lines('test.de')[0]}" in result.stderr and "Warn" not in result.stderr
+    assert f"First pair  de: {lines('test.de')[0]}" in result.stderr
+    assert "the other way" not in result.stderr
     backwards = command("evaluate", model, "--test", corpus() / "test.en", corpus() / "test.de")
     assert "the other way" in backwards.stderr
 
@@ -86,3 +88,61 @@ def test_mistakes_get_a_line(tmp_path):
     assert "empty" in refusal("evaluate", trained(), "--test", empty, empty)
     assert re.search("200 lines.* 10", refusal("evaluate", trained(), "--test", *unequal))
     assert re.search("200 lines.* 10", refusal("score", trained(), *unequal))
+
+
+def numbered_table(path, numbers):
+    """Pairs that share no sentence, so that any of them can be held out."""
+    spelt = (
+        (" ".join(WORDS[x][int(d) % 6] for d in f"{n:o}") for x in ("de", "en")) for n in numbers
+    )
+    path.write_text("".join(f"{de}\t{en}\n" for de, en in spelt), "utf-8")
+    return path
+
+
+def test_a_changed_table_is_scored_on_the_pairs_that_were_held_out_or_refused(tmp_path):
+    numbers = [n for n in range(512) if max(f"{n:o}") < "6"]
+    table = numbered_table(tmp_path / "pairs.tsv", numbers)
+    model = train(tmp_path / "model", data=table, max_steps=2)
+    words = model, "--data", table, "--split", "dev"
+    before = evaluate(*words)
+    assert "no test split" in refusal("evaluate", model, "--data", table)
+    numbered_table(table, numbers[1:])
+    assert evaluate(*words) == before
+    assert evaluate(*words[:-1], "train")["sentences"] == len(numbers) - 1 - before["sentences"]
+
+    other = numbered_table(tmp_path / "other.tsv", range(4096, 4102))
+    assert "cannot be recovered" in refusal("evaluate", model, "--data", other, "--split", "dev")
+    assert evaluate(model, "--data", other)["sentences"] == 6
+    shutil.rmtree(model / "cache")
+    assert "cannot be recovered" in refusal("evaluate", *words)
+    numbered_table(table, numbers)
+    assert evaluate(*words) == before
+
+
+def test_training_files_alone_are_scored_on_the_models_own_dev_set(tmp_path):
+    for name in "train.de", "train.en":
+        shutil.copy(corpus() / name, tmp_path)
+    own = evaluate(trained(), "--data", corpus(), "--split", "dev")
+    assert evaluate(trained(), "--data", tmp_path, "--split", "dev") == own
+
+
+def test_test_sources_that_were_trained_on_are_counted(tmp_path):
+    seen = sum(line in lines("train.de") for line in lines("test.de"))
+    bare = shutil.copytree(trained(), tmp_path / "bare", ignore=shutil.ignore_patterns("cache"))
+    files = "--test", corpus() / "test.de", corpus() / "test.en"
+    for words in (trained(), *files), (bare, "--data", corpus()):
+        assert f"{seen} of 10 test sources are in training" in command("evaluate", *words).stderr
+
+
+def test_the_translations_the_worst_lines_and_the_baseline(tmp_path):
+    words = trained(), "--data", corpus(), "--worst", 3
+    scores = evaluate(*words, "-o", tmp_path / "out")
+    written, wanted = (tmp_path / "out").read_text("utf-8").splitlines(), lines("test.en")
+    assert scores["chrf++"] == sacrebleu.corpus_chrf(written, [wanted], word_order=2).score
+    assert scores["copy_chrf"] == sacrebleu.corpus_chrf(lines("test.de"), [wanted]).score
+    letters = [sum(map(str.isalpha, "".join(side))) for side in (written, wanted)]
+    assert scores["length_ratio"] == letters[0] / letters[1]
+    assert scores["chrf_interval"][0] < scores["chrf"] < scores["chrf_interval"][1]
+    each = sorted(sacrebleu.sentence_chrf(h, [r]).score for h, r in zip(written, wanted))
+    assert [line["chrf"] for line in scores["worst"]] == each[:3]
+    assert f"Line {scores['worst'][0]['line']}," in command("evaluate", *words).stdout

@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scratchnmt.commands import main
-from scratchnmt.evaluation import compare as module
-from scratchnmt.evaluation.compare import compare, group_by_length, lengthened, p_value
+from scratchnmt.evaluation import bootstrap as module
+from scratchnmt.evaluation.bootstrap import p_value
+from scratchnmt.evaluation.compare import compare, group_by_length, lengthened
 from scratchnmt.evaluation.metrics import all_scores
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, build_model
@@ -194,4 +195,4 @@ def test_an_unfair_comparison_gets_a_warning(run, tmp_path):
         save_model(name, tmp_path, 3, training={"fingerprint": {"dev source": name}})
     assert "back translates en-de" in run("compare one back --data .").stderr
     assert "b had another dev set" in run("compare a b --data . --split dev").stderr
-    assert "Warning" not in run("compare a b --data .").stderr
+    assert "dev set" not in run("compare a b --data .").stderr

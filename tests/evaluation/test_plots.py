@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import subprocess
 import sys
 import xml.etree.ElementTree as ET
@@ -11,6 +13,7 @@ from matplotlib.image import imread
 
 from scratchnmt import train
 from scratchnmt.commands import main
+from scratchnmt.evaluation import plots
 from scratchnmt.evaluation.plots import PANELS, read_curves
 
 ROWS = [
@@ -70,6 +73,21 @@ def test_each_run_is_drawn_in_its_own_colour_in_the_panels_that_it_has(monkeypat
         PANELS["gradient_norm"]: {"a": [[10, 2], [20, 1.5]]},
     }
     assert imread("c.PNG").std() > 0
+
+
+def test_a_notebook_shows_the_picture():
+    assert plots.plot(write_run("a"))._repr_png_().startswith(b"\x89PNG")
+    assert plots.plot("a", output="a.svg")._repr_svg_() == Path("a.svg").read_bytes().decode()
+
+
+def test_a_failed_write_leaves_the_old_figure(monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("c.svg").write_text("old")
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space" in plot(write_run("a"), "-o", "c.svg").stderr
+    assert Path("c.svg").read_text() == "old" and sorted(os.listdir()) == ["a", "c.svg"]
 
 
 def test_folder_names_stay_text():
