@@ -48,19 +48,32 @@ def read_available(stream: BinaryIO, name: str, encoding: str | None = None) -> 
     """
     count = 0
     unfinished = ""
-    for text in _decode(stream, name, encoding):
+    for text in decode(stream, name, encoding):
         *lines, rest = (unfinished + text).split("\n")
+        if lines and not count:
+            _check_first_line(lines[0], name)
         unfinished = rest[: MAX_LINE_CHARS + 2]  # still overlong once a CR is taken off
         for start in range(0, len(lines), LINES_AT_A_TIME):
             yield _finish(lines[start : start + LINES_AT_A_TIME], name, count + start)
         count += len(lines)
-    if count == 0 and unfinished.rstrip("\r").count("\r") + unfinished.endswith("\r") > 1:
+    if unfinished:
+        if not count:
+            _check_first_line(unfinished, name)
+        yield _finish([unfinished], name, count)
+
+
+def _check_first_line(line: str, name: str) -> None:
+    """Refuse the two ways of saving a file that would be read as something else without a word."""
+    if 4 * line.count("\0") > max(len(line), 4):
+        raise UserError(
+            f"{name} is full of NUL characters, so it is not text in this encoding. "
+            "If it is UTF-16, pass --encoding utf-16le or utf-16be."
+        )
+    if line.rstrip("\r").count("\r") + line.endswith("\r") > 1:
         raise UserError(
             f"{name} ends its lines with CR (carriage return) alone, as old Macs did. "
             "Save it with LF or CRLF line ends."
         )
-    if unfinished:
-        yield _finish([unfinished], name, count)
 
 
 def _finish(lines: list[str], name: str, lines_before: int) -> list[str]:
@@ -75,7 +88,7 @@ def _finish(lines: list[str], name: str, lines_before: int) -> list[str]:
     return lines
 
 
-def _decode(stream: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
+def decode(stream: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
     """The stream's text, block by block. A byte-order mark overrides `encoding`."""
     try:
         decoder = webencodings.IncrementalDecoder(encoding or "utf-8", errors="strict")

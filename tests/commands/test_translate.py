@@ -27,6 +27,7 @@ def translate(*flags, text=TEXT, model=None):
 @given(st.lists(LINE, max_size=6), st.sampled_from([[], ["--split-sentences"], ["--sample"]]))
 @example(["a\rb\rc", "\u2028", "\0", "Eins. Zwei! 三。四"], ["--split-sentences"])
 def test_any_text_keeps_its_line_count(tokenizer, lines, flags):
+    lines = ["eins", *lines]  # a first line full of CR or NUL is refused
     text = "\ufeff" + "".join(line + "\n" for line in lines)
     out = translate(*flags, text=text.encode(), model=trained(tokenizer=tokenizer, max_steps=1))
     assert out.count("\n") == len(out.splitlines()) == len(lines)

@@ -47,6 +47,7 @@ def test_every_way_of_saving_reads_alike(data, tmp_path):
 @settings(derandomize=True, database=None, max_examples=100, deadline=None)
 @given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n"))), st.integers(1, 9))
 def test_any_text_keeps_its_line_count(lines, step):
+    lines = ["first", *lines]
     data = "".join(line + "\n" for line in lines).encode()
     assert len(read(Pipe(data[i : i + step] for i in range(0, len(data), step)))) == len(lines)
 
@@ -85,9 +86,19 @@ def test_another_encoding_needs_the_flag():
 
 
 def test_cr_alone_is_named_but_a_stray_one_is_text():
-    with pytest.raises(UserError, match="CR"):
-        read(io.BytesIO(b"one\rtwo\r"))
-    assert read(io.BytesIO(b"one\rtwo")) == ["one\rtwo"]
+    for data in b"one\rtwo\r", b"one\rtwo\rthree\r\n", b"one\rtwo\rthree\n":
+        with pytest.raises(UserError, match="CR"):
+            read(io.BytesIO(data))
+    assert read(io.BytesIO(b"one\rtwo")) == read(io.BytesIO(b"one\rtwo\n")) == ["one\rtwo"]
+    assert read(io.BytesIO(b"one\r\r\n")) == ["one\r"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16le", "utf-16be"])
+@pytest.mark.parametrize("text", ["one two", "one two\nthree\n"])
+def test_utf_16_without_a_mark_is_named(encoding, text):
+    with pytest.raises(UserError, match=r"NUL.*utf-16le"):
+        read(io.BytesIO(text.encode(encoding)))
+    assert read(io.BytesIO(text.encode(encoding)), encoding) == text.splitlines()
 
 
 def test_unreadable_files_get_a_message(tmp_path):
