@@ -7,8 +7,8 @@ from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
     from scratchnmt import layers
-    from scratchnmt.decoding.translator import load
     from scratchnmt.checking.gradcheck import check_gradients
+    from scratchnmt.decoding.translator import load
     from scratchnmt.training.run import train
 
 __version__ = "0.1.0"

@@ -46,10 +46,10 @@ def command(**given: Any) -> None:
     beats the preset.
     """
     from scratchnmt.training.interrupts import Interrupted
+    from scratchnmt.training.parallel import join_group
     from scratchnmt.training.run import train
-    from scratchnmt.training.team import join_team
 
-    leader = join_team().rank == 0  # what `train` raises, it raises in every process
+    leader = join_group().rank == 0  # what `train` raises, it raises in every process
     try:
         folder = train(**given)
     except Interrupted as stop:

@@ -21,10 +21,11 @@ from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
 from scratchnmt.text.batches import make_batch
-from scratchnmt.training.nccl import load_nccl
 from scratchnmt.training.optimizers import OPTIMIZERS
+from scratchnmt.training.parallel import THREAD_SETTINGS
+from scratchnmt.training.parallel.launch import INSTALL_MPI
+from scratchnmt.training.parallel.nccl import load_nccl
 from scratchnmt.training.step import Step
-from scratchnmt.training.team import INSTALL_MPI, THREAD_SETTINGS
 
 LIBRARIES = ("numpy", "sentencepiece", "sacrebleu", "safetensors", "click")
 GPU_LIBRARIES = ("cupy-cuda12x", "cupy-cuda13x", "nvmath-python")

@@ -10,7 +10,7 @@ from scratchnmt.options import Options
 from scratchnmt.storage.folder import Description
 from scratchnmt.text.batches import Batch, epoch_batches, make_batch
 from scratchnmt.text.encoded import EncodedPairs, resample
-from scratchnmt.training.team import Team
+from scratchnmt.training.parallel import ProcessGroup
 
 
 class Epoch:
@@ -36,12 +36,12 @@ class Epoch:
         return int(self.target_lengths[self.batches[index]].sum()) + len(self.batches[index])
 
     def shares(
-        self, index: int, team: Team, bucket: Callable[[int], int]
+        self, index: int, group: ProcessGroup, bucket: Callable[[int], int]
     ) -> Iterator[tuple[Batch, int]]:
         """This process's parts of a batch, each with the row at which it starts in the whole."""
         rows: Array = self.batches[index]
-        parts = slices(len(rows), team.size * self.parts)
-        for part in parts[team.rank * self.parts : (team.rank + 1) * self.parts]:
+        parts = slices(len(rows), group.size * self.parts)
+        for part in parts[group.rank * self.parts : (group.rank + 1) * self.parts]:
             if chosen := rows[part].tolist():
                 sources = [self.pairs.source[row] for row in chosen]
                 targets = [self.pairs.target[row] for row in chosen]

@@ -26,10 +26,10 @@ from scratchnmt.training.feed import Epoch
 from scratchnmt.training.interrupts import Interrupted, deferred_signals
 from scratchnmt.training.journal import Journal
 from scratchnmt.training.optimizers import OPTIMIZERS
+from scratchnmt.training.parallel import ProcessGroup
 from scratchnmt.training.schedule import MAX_FAILURES, learning_rate, spent
 from scratchnmt.training.state import Progress, Window, read_state, write_state
 from scratchnmt.training.step import Step
-from scratchnmt.training.team import Team
 from scratchnmt.training.validation import improves, swapped, validate
 
 log = logging.getLogger("scratchnmt")
@@ -41,8 +41,8 @@ MAX_SKIPPED = 20
 class Trainer:
     """Trains the run that `prepare` has put in a folder, on the active device."""
 
-    def __init__(self, folder: Path, team: Team) -> None:
-        self.folder, self.team = folder, team
+    def __init__(self, folder: Path, group: ProcessGroup) -> None:
+        self.folder, self.group = folder, group
         self.description, self.data = read_description(folder), read_cache(folder)
         self.options = options = Options(**self.description.training["options"])
         self.model = build_model(self.description.model)
@@ -83,23 +83,23 @@ class Trainer:
         return self.spent() >= 1 or self.progress.failures >= MAX_FAILURES
 
     def run(self) -> None:
-        options, progress, team = self.options, self.progress, self.team
-        self.journal = Journal(self.folder / METRICS, progress.metrics_bytes, silent=team.rank > 0)
+        options, progress, group = self.options, self.progress, self.group
+        self.journal = Journal(self.folder / METRICS, progress.metrics_bytes, silent=group.rank > 0)
         progress.validated_tenths = int(10 * self.spent())
         began, saved = time.monotonic() - progress.seconds, progress.seconds
         with deferred_signals() as signals, self.journal.showing():
             while not self.finished():
                 self.train_step()
                 # Processes that saw different times or signals would part ways.
-                seconds, signalled = team.sum(time.monotonic() - began, len(signals))
-                progress.seconds = seconds / team.size
+                seconds, signalled = group.sum(time.monotonic() - began, len(signals))
+                progress.seconds = seconds / group.size
                 self.journal.advance(self.spent())
                 self.log_and_validate()
                 overdue = progress.seconds - saved >= options.save_every
                 # After new best weights, the state must learn of them, or a worse model could win.
                 if signalled or overdue or self.finished() or progress.best_step == progress.step:
                     self.collect()
-                    team.lead(self.save)
+                    group.lead(self.save)
                     saved = progress.seconds
                 if signalled and not self.finished():
                     command = f"scratchnmt train --resume --out {shlex.quote(str(self.folder))}"
@@ -107,7 +107,7 @@ class Trainer:
                     raise Interrupted(max(signals, default=15), message)
         if progress.validated_step < progress.step:  # it was resumed with a budget already spent
             self.log_and_validate()
-            team.lead(self.save)
+            group.lead(self.save)
 
     def train_step(self) -> None:
         options, progress, device = self.options, self.progress, self.weights.device
@@ -116,9 +116,9 @@ class Trainer:
             len(self.epoch.batches[progress.batch]),
         )
         scale = 1 / (tokens if options.loss_per == "token" else sentences)  # of the whole batch
-        for batch, first_row in self.epoch.shares(progress.batch, self.team, device.bucket):
+        for batch, first_row in self.epoch.shares(progress.batch, self.group, device.bucket):
             self.step.gradient(batch, make_key(options.seed, progress.step, first_row), scale)
-        self.team.sum_gradients(self.weights.grads, device)
+        self.group.sum_gradients(self.weights.grads, device)
         self.rate = learning_rate(options, self.spent(ahead=0.5), progress.failures)
         self.step.update(progress.updates + 1, self.rate)
 
@@ -151,7 +151,7 @@ class Trainer:
         """Move the device's sums into the progress."""
         tally, window = self.step.tally(), self.progress.window
         self.step.clear_tally()
-        window.loss += self.team.sum(tally.loss)[0]
+        window.loss += self.group.sum(tally.loss)[0]
         window.norm += tally.norm
         window.skipped += int(tally.skipped)
         if tally.skipped_in_a_row >= MAX_SKIPPED:
@@ -185,7 +185,7 @@ class Trainer:
 
     def validate(self) -> None:
         progress, plateau = self.progress, self.options.schedule == "plateau"
-        scores = self.team.lead(self.score_and_keep)
+        scores = self.group.lead(self.score_and_keep)
         progress.validated_step, progress.validated_tenths = progress.step, int(10 * self.spent())
         if improves(scores, progress.best):
             progress.best, progress.best_step = scores, progress.step

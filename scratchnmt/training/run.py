@@ -15,10 +15,10 @@ from scratchnmt.storage.folder import CONFIG, STATE, WEIGHTS, read_description, 
 from scratchnmt.training import presets
 from scratchnmt.training.journal import clock
 from scratchnmt.training.loop import Trainer
+from scratchnmt.training.parallel import ProcessGroup, join_group
 from scratchnmt.training.prepare import begin_run, resume_run
 from scratchnmt.training.schedule import MAX_FAILURES
 from scratchnmt.training.state import write_state
-from scratchnmt.training.team import Team, join_team
 
 log = logging.getLogger("scratchnmt")
 
@@ -37,8 +37,8 @@ def train(
     `train(data="corpus", pair="zh-en", out="model", max_minutes=10)`. A mistake raises `UserError`.
     Progress goes to the logger `scratchnmt`, at the level INFO.
     """
-    team = join_team()
-    with team.working(), ExitStack() as held:
+    group = join_group()
+    with group.working(), ExitStack() as held:
         flags = {name: value for name, value in flags.items() if value is not None}
         presets.check(flags)
         layers = [presets.read_config(config) if config else {}, flags]
@@ -47,7 +47,7 @@ def train(
             raise UserError("Give --resume or --overwrite, not both.")
         if resume and "out" not in given:
             raise UserError("--resume needs --out, to say which run.")
-        device = get_device(given.get("device", "auto"), given.get("precision"), team.local_rank)
+        device = get_device(given.get("device", "auto"), given.get("precision"), group.local_rank)
 
         def prepare() -> tuple[Path, bool]:
             if profile:  # it leaves nothing behind, and touches no run in --out
@@ -58,15 +58,15 @@ def train(
             return folder, resuming
 
         held.enter_context(device.active())
-        team.connect(device)
+        group.connect(device)
         try:
-            folder, resuming = team.lead(prepare)
-            trainer = start(folder, team, resuming, given.get("init_from"))
+            folder, resuming = group.lead(prepare)
+            trainer = start(folder, group, resuming, given.get("init_from"))
             if profile:
                 from scratchnmt.training.profile import profile_steps
 
                 table = profile_steps(trainer)
-                team.lead(lambda: print(table))
+                group.lead(lambda: print(table))
             else:
                 run(trainer)
         except SaveError as error:
@@ -98,8 +98,8 @@ def has_state(folder: Path, given: dict[str, Any]) -> bool:
     return False
 
 
-def start(folder: Path, team: Team, resuming: bool, init_from: str | None) -> Trainer:
-    trainer = Trainer(folder, team)
+def start(folder: Path, group: ProcessGroup, resuming: bool, init_from: str | None) -> Trainer:
+    trainer = Trainer(folder, group)
     weights, optimizer, options = trainer.weights, trainer.optimizer, trainer.options
     if resuming:
         trainer.restore()
@@ -111,7 +111,7 @@ def start(folder: Path, team: Team, resuming: bool, init_from: str | None) -> Tr
             weights.initialise(options.seed, options.init_range)
         if optimizer.average is not None:
             optimizer.average[...] = weights.values
-        team.lead(lambda: write_state(folder / STATE, optimizer, trainer.progress))
+        group.lead(lambda: write_state(folder / STATE, optimizer, trainer.progress))
     trainer.load_epoch()
     return trainer
 
@@ -125,8 +125,8 @@ def run(trainer: Trainer) -> None:
     count = sum(parameter.value.size for parameter in trainer.weights.parameters.values())
     verb = f"Resuming at step {progress.step}:" if progress.step else "Training"
     where = trainer.weights.device.describe()
-    if trainer.team.size > 1:
-        where += f" in {trainer.team.size} processes"
+    if trainer.group.size > 1:
+        where += f" in {trainer.group.size} processes"
     log.info(
         "%s %s, %s parameters, on %s, into %s",
         verb,

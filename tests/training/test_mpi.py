@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 
 import scratchnmt
-from scratchnmt.training.team import THREAD_SETTINGS, launched_size
+from scratchnmt.training.parallel import THREAD_SETTINGS
+from scratchnmt.training.parallel.launch import launched_size
 from tests import runs
 from tests.training.test_accumulate import curve
 
@@ -38,7 +39,7 @@ from scratchnmt import UserError
 from scratchnmt.training.loop import Trainer
 
 def train_step(self, real=Trainer.train_step):
-    if self.team.rank == {rank} and self.progress.step == 12:
+    if self.group.rank == {rank} and self.progress.step == 12:
         {action}
     real(self)
 
@@ -69,9 +70,9 @@ def train(size, folder, *more, setup="", **changes):
 
 def answers(size, code, **variables):
     """What `code` leaves in `answer`, for each rank."""
-    code = f"from scratchnmt.training.team import join_team\nteam = join_team()\n{code}\n"
-    code += "every = team.world.gather(answer)\n"
-    code += "import json; team.lead(lambda: print(json.dumps(every)))"
+    code = f"from scratchnmt.training.parallel import join_group\nteam = join_group()\n{code}\n"
+    code += "every = group.world.gather(answer)\n"
+    code += "import json; group.lead(lambda: print(json.dumps(every)))"
     job = launch(size, code, **variables)
     assert job.returncode == 0, job.stderr
     return json.loads(job.stdout)
@@ -103,9 +104,9 @@ def test_ranks_follow_one_process_and_one_of_them_prints(tmp_path, alone, size):
 def test_empty_shares_parts_and_going_back_on_a_plateau(tmp_path):
     changes = {"batch_size": 2, "schedule": "plateau", "valid_every": 3, "lr": 0.05}
     expected = curve(runs.train(tmp_path / "alone", **RUN | changes))
-    job = train(3, tmp_path / "team", accumulate=2, **changes)
+    job = train(3, tmp_path / "group", accumulate=2, **changes)
     assert job.stderr.count("No better"), job.stderr
-    assert_follows(tmp_path / "team", expected)
+    assert_follows(tmp_path / "group", expected)
 
 
 @needs_mpi
@@ -153,8 +154,8 @@ def test_blas_threads_are_divided_unless_the_user_set_them():
     code = """
 from scratchnmt.backend.cores import blas
 threads = lambda: blas().info()[0]["num_threads"]
-with team.working():
-    answer = [threads(), team.lead(threads), threads()]
+with group.working():
+    answer = [threads(), group.lead(threads), threads()]
 """
     cores = len(os.sched_getaffinity(0))
     half, leading = max(1, cores // 2), cores
@@ -178,7 +179,7 @@ class Communicator:
         calls.append(arguments)
 
 nccl = Fake(NcclCommunicator=Communicator, NCCL_FLOAT32="float32", NCCL_SUM="sum", available=True)
-nccl.get_unique_id = lambda: f"made by {team.rank}"
+nccl.get_unique_id = lambda: f"made by {group.rank}"
 cuda = sys.modules["cupy.cuda"] = Fake(nccl=nccl, get_current_stream=lambda: Fake(ptr="stream"))
 sys.modules["cupy"] = Fake(cuda=cuda)
 gpu, cpu = Fake(name="gpu", precision="bf16"), Fake(name="cpu", precision="fp32")
@@ -188,9 +189,9 @@ gpu, cpu = Fake(name="gpu", precision="bf16"), Fake(name="cpu", precision="fp32"
 @needs_mpi
 def test_gpus_meet_at_the_leaders_id_and_sum_in_place_in_the_current_stream():
     code = """
-team.connect(gpu)
-team.sum_gradients(Fake(data=Fake(ptr=4096), size=70), gpu)
-answer = [team.local_rank, *calls]
+group.connect(gpu)
+group.sum_gradients(Fake(data=Fake(ptr=4096), size=70), gpu)
+answer = [group.local_rank, *calls]
 """
     assert answers(2, PRETEND_GPU + code) == [
         [rank, [2, "made by 0", rank], [4096, 4096, 70, "float32", "sum", "stream"]]
@@ -202,9 +203,9 @@ answer = [team.local_rank, *calls]
 def test_too_few_gpus_and_a_lack_of_nccl_are_explained():
     code = """
 nccl.available, answer = False, []
-for device in cpu if team.rank else gpu, gpu:
+for device in cpu if group.rank else gpu, gpu:
     try:
-        team.connect(device)
+        group.connect(device)
     except UserError as error:
         answer.append(str(error))
 """

@@ -1,4 +1,4 @@
-"""A team of processes started by `mpiexec`. Derivation: derivations/21-data-parallel.md."""
+"""A group of processes started by `mpiexec`. Derivation: derivations/21-data-parallel.md."""
 
 import logging
 import math
@@ -16,8 +16,8 @@ from mpi4py import MPI
 from scratchnmt.backend import Array, Device
 from scratchnmt.backend.cores import blas
 from scratchnmt.errors import UserError
-from scratchnmt.training.nccl import Nccl
-from scratchnmt.training.team import THREAD_SETTINGS, T, Team
+from scratchnmt.training.parallel.group import THREAD_SETTINGS, ProcessGroup, T
+from scratchnmt.training.parallel.nccl import Nccl
 
 log = logging.getLogger("scratchnmt")
 
@@ -31,9 +31,9 @@ def usable_cores() -> set[int]:
     return set(range(os.cpu_count() or 1))
 
 
-def all_arrive(members: MPI.Comm, seconds: float = math.inf) -> bool:
-    """Whether every member calls this in time. It sleeps, where MPI would keep a core busy."""
-    barrier, deadline = members.Ibarrier(), time.monotonic() + seconds
+def all_arrive(ranks: MPI.Comm, seconds: float = math.inf) -> bool:
+    """Whether every rank calls this in time. It sleeps, where MPI would keep a core busy."""
+    barrier, deadline = ranks.Ibarrier(), time.monotonic() + seconds
     while not barrier.Test():
         if time.monotonic() > deadline:
             return False
@@ -41,7 +41,7 @@ def all_arrive(members: MPI.Comm, seconds: float = math.inf) -> bool:
     return True
 
 
-class MpiTeam(Team):
+class MpiGroup(ProcessGroup):
     def __init__(self) -> None:
         self.world = MPI.COMM_WORLD
         self.rank, self.size = self.world.rank, self.world.size
@@ -117,7 +117,7 @@ class MpiTeam(Team):
             self.world.Allreduce(MPI.IN_PLACE, grads, MPI.SUM)  # (21.3)
 
     def sum(self, *values: float) -> list[float]:
-        """Each member adds the same rows in the same order, so all decide alike on the result."""
+        """Each rank adds the same rows in the same order, so all decide alike on the result."""
         table = np.empty((self.size, len(values)))
         self.world.Allgather(np.array(values, np.float64), table)
         return table.sum(axis=0).tolist()

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 from scratchnmt.errors import UserError
-from scratchnmt.training.team import Team
+from scratchnmt.training.parallel.group import ProcessGroup
 
 INSTALL_NCCL = "Run: pip install nvidia-nccl-cu12 (nvidia-nccl-cu13 with the gpu13 extra)."
 
@@ -19,14 +19,14 @@ def load_nccl() -> Any:
 
 
 class Nccl:
-    """Joins the active GPU of each member of a team."""
+    """Joins the active GPU of each rank of a group."""
 
-    def __init__(self, team: Team) -> None:
+    def __init__(self, group: ProcessGroup) -> None:
         from cupy import cuda
 
         self.cuda, self.nccl = cuda, load_nccl()
-        meeting_point = team.lead(self.nccl.get_unique_id)
-        self.communicator = self.nccl.NcclCommunicator(team.size, meeting_point, team.rank)
+        meeting_point = group.lead(self.nccl.get_unique_id)
+        self.communicator = self.nccl.NcclCommunicator(group.size, meeting_point, group.rank)
 
     def sum(self, grads: Any) -> None:
         """Queue the sum of a float32 buffer after the backward pass. The host does not wait."""
