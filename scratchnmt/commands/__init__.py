@@ -25,6 +25,7 @@ COMMANDS = [
     "practice",
     "import-course",
     "export-course",
+    "check-course",
     "doctor",
 ]
 """In the order of `--help`. Each is the `command` of the module of its name."""
