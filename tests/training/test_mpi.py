@@ -70,7 +70,7 @@ def train(size, folder, *more, setup="", **changes):
 
 def answers(size, code, **variables):
     """What `code` leaves in `answer`, for each rank."""
-    code = f"from scratchnmt.training.parallel import join_group\nteam = join_group()\n{code}\n"
+    code = f"from scratchnmt.training.parallel import join_group\ngroup = join_group()\n{code}\n"
     code += "every = group.world.gather(answer)\n"
     code += "import json; group.lead(lambda: print(json.dumps(every)))"
     job = launch(size, code, **variables)
