@@ -1,106 +1,67 @@
 """Time beam search in scratchnmt and in PyTorch, and check that they write the same lines.
 
-Both use our tokenizers, our batches of similar length and our length limits. PyTorch's search is
-batched, shares a sentence's encoder states across its beam, drops finished sentences and stays on
-the device.
+Both use our tokenizers, our batches of similar length and our length limits. They translate the
+whole file, and then its first lines one at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
 
 import click
 import torch
+from setting import devices, named, save
 from timing import Spread, alternate, machine, speedup
-from torch import Tensor
-from torch_models import Memory, Seq2Seq, twin
+from torch_search import TorchTranslator
 
 from scratchnmt import UserError, load
-from scratchnmt.decoding.beam import Hypothesis
-from scratchnmt.decoding.translator import Search, Translator
-from scratchnmt.text.batches import pad_sources
-from scratchnmt.text.ids import BOS, EOS
+from scratchnmt.decoding.translator import Translation, Translator
 from scratchnmt.text.lines import read_lines
 
-NEVER = -torch.inf
+TIE = 1e-4  # translations whose scores are this close may be ranked either way
+
+Task = Callable[[], list[Translation]]
 
 
-@torch.inference_mode()
-def beam_search(
-    model: Seq2Seq,
-    source: Tensor,
-    lengths: Tensor,
-    limits: list[int],
-    search: Search,
-    banned: Sequence[int],
-) -> list[list[Hypothesis]]:
-    """The search of derivations/10-beam-search.md, for A live sentences with W slots each."""
-    count, device, size = len(limits), source.device, search.beam_size
-    memory, state = model.encode(source, lengths if lengths.min() < len(source) else None)
-    sentences, slots = torch.arange(count, device=device), torch.arange(size, device=device)
-    limit, room = torch.tensor(limits, device=device), torch.full_like(sentences, size)
-    barred = torch.tensor(banned, device=device)
-    not_end = torch.arange(model.config.target_vocab, device=device) != EOS
-    history = source.new_full((count, 1, 1), BOS)  # (A, W, pieces so far)
-    totals = torch.zeros(count, 1, dtype=torch.float64, device=device)  # (A, W)
-    best = torch.full_like(totals[:, 0], NEVER)  # the score of each sentence's best ending
-    best_ids = source.new_full((count, max(limits) + 1), EOS)
-
-    for length in range(1, max(limits) + 2):
-        (live, width), rows = totals.shape, torch.arange(len(totals), device=device)
-        outputs, state = model.decode(history[:, :, -1].reshape(1, -1), memory, state)
-        log_p = model.logits(outputs[0]).log_softmax(1).view(live, width, -1)
-        log_p.index_fill_(2, barred, NEVER)
-        if length == 1:
-            log_p[:, :, EOS] = NEVER
-        if length > min(limits):
-            log_p.masked_fill_((length > limit)[:, None, None] & not_end, NEVER)
-
-        top, candidates = log_p.topk(size)
-        totals, chosen = (totals[:, :, None] + top).flatten(1).topk(size)
-        totals.masked_fill_(slots >= room[:, None], NEVER)
-        parents, pieces = chosen // size, candidates.flatten(1).gather(1, chosen)
-        history = torch.cat([history[rows[:, None], parents], pieces[:, :, None]], 2)
-
-        ends = (pieces == EOS) & (totals > NEVER)
-        score, slot = (totals.masked_fill(~ends, NEVER) / length**search.length_penalty).max(1)
-        better, kept = (score > best[sentences])[:, None], best_ids[sentences, :length]
-        best_ids[sentences, :length] = torch.where(better, history[rows, slot, 1:], kept)
-        best[sentences] = bar = torch.maximum(best[sentences], score)
-        room, totals = room - ends.sum(1), totals.masked_fill(ends, NEVER)
-
-        hope = totals.amax(1) / (limit + 1).double() ** search.length_penalty
-        going = (hope > bar).nonzero()[:, 0]  # the one wait for the device in a step
-        if not len(going):
-            break
-        parents = parents + rows[:, None] * width
-        if len(going) < live:
-            sentences, limit, room, totals, history, parents = (
-                x[going] for x in (sentences, limit, room, totals, history, parents)
-            )
-            memory = memory and Memory(*(x if x is None else x[going] for x in memory))
-        state = tuple(x[parents.flatten()] for x in state)
-
-    found = []
-    for ids, score in zip(best_ids.tolist(), best.tolist()):
-        end = ids.index(EOS)
-        found.append([Hypothesis(ids[:end], score * (end + 1) ** search.length_penalty, score)])
-    return found
+def whole(translator: Translator, lines: Sequence[str], **flags: Any) -> list[Translation]:
+    search = translator.settings(**flags)
+    return [best for best, *_ in translator.search(lines, search, range(1, len(lines) + 1))]
 
 
-class TorchTranslator(Translator):
-    """Our translator, with PyTorch's model and search in place of ours."""
+def singly(translator: Translator, lines: Sequence[str], **flags: Any) -> list[Translation]:
+    return [whole(translator, [line], **flags)[0] for line in lines]
 
-    def __init__(self, ours: Translator) -> None:
-        super().__init__(ours.models, ours.description)
-        self.place = "cuda" if ours.device.name == "gpu" else "cpu"
-        self.model = twin(ours.models[0]).to(self.place)
 
-    def run(
-        self, sources: list[list[int]], search: Search, numbers: list[int], banned: Sequence[int]
-    ) -> list[list[Hypothesis]]:
-        source, lengths = (torch.from_numpy(array).long() for array in pad_sources(sources))
-        limits = [self.limit(ids, search) for ids in sources]
-        return beam_search(self.model, source.to(self.place), lengths, limits, search, banned)
+def on_threads(count: int, task: Task) -> list[Translation]:
+    torch.set_num_threads(count)
+    return task()
+
+
+def race(title: str, tasks: dict[str, Task], rounds: int, per: int = 1) -> dict[str, Any]:
+    """Print and return the seconds, over `per`, and the lines that differ from the last task's."""
+    found = {name: task() for name, task in tasks.items()}
+    *_, reference = found.values()
+    different = {
+        name: {
+            number: abs(ours.score - theirs.score) < TIE
+            for number, (ours, theirs) in enumerate(zip(lines, reference), 1)
+            if ours.text != theirs.text
+        }
+        for name, lines in found.items()
+    }
+    seconds = {name: [t / per for t in times] for name, times in alternate(tasks, rounds).items()}
+    first = next(iter(seconds.values()))
+    click.echo(f"\n{title:34}{'ms: median (range)':30}{'other lines':18}the first's rate over this")
+    for name, times in seconds.items():
+        took = Spread.of([1000 * time for time in times])
+        other = f"{len(different[name])} ({sum(different[name].values())} ties)"
+        ratio = "" if times is first else f"{speedup(first, times):.2f}"
+        style = ",.0f" if median(times) > 0.1 else ".2f"
+        click.echo(f"{name:34}{format(took, style):30}{other:18}{ratio}".rstrip())
+    untied = {name: [n for n, tie in lines.items() if not tie] for name, lines in different.items()}
+    return {"lines": len(reference), "seconds": seconds, "different": untied}
 
 
 @click.command(help=__doc__)
@@ -118,7 +79,14 @@ class TorchTranslator(Translator):
     help="PyTorch is timed at each.",
 )
 @click.option("--rounds", type=click.IntRange(1), default=5, show_default=True)
-@click.option("--device", type=click.Choice(["cpu", "gpu"]), default="cpu")
+@click.option(
+    "--single",
+    type=click.IntRange(0),
+    default=50,
+    show_default=True,
+    help="How many lines are also translated one at a time.",
+)
+@devices
 def main(
     model: str,
     file: str,
@@ -126,32 +94,49 @@ def main(
     batch_size: int | None,
     torch_sizes: tuple[int, ...],
     rounds: int,
-    device: str,
+    single: int,
+    where: str,
+    precisions: tuple[str, ...],
+    kernels: tuple[str, ...],
+    compiling: bool | None,
+    output: Path | None,
 ) -> None:
-    # Both compute in float32: any coarser rounding would change some of the translations.
-    torch.backends.cudnn.allow_tf32 = False
-    torch.set_num_threads(1)  # it gets a batch on each core, as we do, which is its fastest way
-    ours, lines = load(model, device=device, precision="fp32"), list(read_lines(file))
+    lines, cpu = list(read_lines(file)), where == "cpu"
     if not any(map(str.strip, lines)):
         raise click.ClickException(f"{file} has nothing to translate.")
-    theirs = TorchTranslator(ours)
-    tasks = {"scratchnmt": partial(ours.translate, lines, batch_size=batch_size)}
-    for size in torch_sizes:
-        tasks[f"PyTorch, batch {size}"] = partial(theirs.translate, lines, batch_size=size)
-    tasks = {name: partial(task, beam_size=beam_size) for name, task in tasks.items()}
+    ours = {
+        name: load(model, device=where, **{"precision": "fp32"} | flags)
+        for name, flags in named(precisions, kernels).items()
+    }
+    first = next(iter(ours.values()))
+    torch.backends.cudnn.allow_tf32 = False  # in float32, it is the reference for our lines
+    theirs = {"PyTorch": TorchTranslator(first, compiled=False)}
+    if cpu if compiling is None else compiling:
+        theirs = {"PyTorch compiled": TorchTranslator(first, compiled=True)} | theirs
+    click.echo(f"{first.device.describe()}: {machine('numpy', 'torch')}")
 
-    click.echo(f"{ours.device.describe()}: {machine('numpy', 'torch')}")
-    outputs = zip(*(task() for task in tasks.values()))
-    different = {number: set(texts) for number, texts in enumerate(outputs, 1) if len({*texts}) > 1}
-    click.echo(f"Beam {beam_size}: {len(lines) - len(different)} of {len(lines)} lines agree.")
-    seconds = alternate(tasks, rounds)
-    click.echo(f"{'':22}{'seconds: median (range)':28}our rate over this")
-    for name, times in seconds.items():
-        ratio = "" if name == "scratchnmt" else f"{speedup(seconds['scratchnmt'], times):.2f}"
-        click.echo(f"{name:22}{format(Spread.of(times), '.2f'):28}{ratio}".rstrip())
-    if different:
-        details = (f"line {number}: {sorted(texts)}" for number, texts in different.items())
-        raise click.ClickException("\n".join(["The translations differ.", *details]))
+    whole_file = partial(whole, lines=lines, beam_size=beam_size)
+    one_by_one = partial(singly, lines=lines[:single], beam_size=beam_size)
+    batched = {name: partial(whole_file, t, batch_size=batch_size) for name, t in ours.items()}
+    alone = {name: partial(one_by_one, translator) for name, translator in ours.items()}
+    for name, translator in theirs.items():
+        for size in torch_sizes:  # a batch on each core, with one thread each, is its fastest way
+            task = partial(whole_file, translator, batch_size=size)
+            batched[f"{name}, batch {size}"] = partial(on_threads, 1, task)
+        for count in sorted({1, torch.get_num_threads()} if cpu else {1}):
+            task = partial(one_by_one, translator)
+            alone[f"{name}, threads {count}"] = partial(on_threads, count, task)
+
+    results = {"file": race(f"Beam {beam_size}, {len(lines):,} lines", batched, rounds)}
+    save(output, first.device.describe(), results)
+    if single:
+        results["sentence"] = race("One sentence", alone, rounds, per=len(lines[:single]))
+        save(output, first.device.describe(), results)
+    rounded = {name for name, translator in ours.items() if translator.device.precision != "fp32"}
+    for result in results.values():
+        for name, numbers in result["different"].items():
+            if numbers and name not in rounded:
+                raise click.ClickException(f"{name} differs, without a tie, in lines {numbers}.")
 
 
 if __name__ == "__main__":

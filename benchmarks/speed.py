@@ -1,94 +1,114 @@
 """Time training in scratchnmt and in PyTorch: the same model, weights and batches, in turn."""
 
 import gc
-import json
 import math
-import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import click
 import torch
 import workloads
-from contestants import REHEARSALS, Captured, Eager, Floor, Ours
+from arithmetic import operations, peak
+from contestants import REHEARSALS, Captured, Compiled, Eager, Ours
+from setting import devices, named, save
 from timing import Spread, alternate, machine, speedup
 from workloads import SHAPES, Workload, target_tokens
 
 from scratchnmt import UserError
-from scratchnmt.backend import current, get_device
+from scratchnmt.backend import Device, get_device
+from scratchnmt.backend.choose import summary
 
-OURS, FLOOR = "scratchnmt", "products alone"
 EXACT = {"cpu": 1e-5, "gpu": 5e-3}
-"""How far apart, relatively, losses without dropout may be. A GPU rounds to TF32 or bf16."""
+"""How far apart, relatively, losses without dropout may be. A GPU rounds its products' inputs."""
 WITH_DROPOUT = 0.03  # the two libraries draw different masks
 CPU_REAL_STEPS, GPU_STEPS = 12, 20
 LONG_ROUND = 4096  # target tokens in a step, from which a CPU makes three rounds and not five
 
 
-def rivals(work: Workload, ours: Ours) -> dict[str, Eager]:
-    if current().name == "cpu":
-        return {"PyTorch": Eager(work, ours)}
+def rivals(work: Workload, ours: Ours, compiling: bool) -> dict[str, Callable[[], Eager]]:
+    found = {"PyTorch compiled": partial(Compiled, work, ours)} if compiling else {}
+    if ours.device.name == "cpu":
+        return {"PyTorch": partial(Eager, work, ours), **found}
     fixed = work.padding is None
-    torch.set_float32_matmul_precision("high")  # TF32
+    torch.set_float32_matmul_precision("high")  # TF32, on a card that has it
     torch.backends.cudnn.benchmark = fixed
-    found = {"PyTorch eager, tf32": Eager(work, ours)}
+    full, half = (
+        ("tf32", "bf16") if torch.cuda.get_device_capability()[0] >= 8 else ("fp32", "fp16")
+    )
+    found[f"PyTorch eager, {full}"] = partial(Eager, work, ours)
     if fixed:  # cuDNN takes the lengths of padded sentences on the host, out of a graph's reach
-        found["PyTorch graph, tf32"] = Captured(work, ours, bf16=False)
-        found["PyTorch graph, bf16"] = Captured(work, ours, bf16=True)
+        found[f"PyTorch graph, {full}"] = partial(Captured, work, ours)
+        found[f"PyTorch graph, {half}"] = partial(Captured, work, ours, half)
     return found
 
 
-def check(losses: dict[str, float], tolerance: float, when: str) -> None:
-    for name, loss in losses.items():
-        if not math.isclose(loss, losses[OURS], rel_tol=tolerance):
-            raise click.ClickException(
-                f"The losses differ {when}: {losses[OURS]} in {OURS}, {loss} in {name}."
-            )
+def warm_up(trainer: Ours | Eager, rounds: int) -> tuple[float, float]:
+    """The summed loss of the first batch without dropout, and that of the last of the rounds."""
+    return trainer.exact_loss(), [trainer() for _ in range(rounds)][-1]
 
 
-def race(work: Workload, rounds: int | None) -> dict[str, Any]:
-    ours, cpu = Ours(work), current().name == "cpu"
-    floor, first = Floor(ours), target_tokens(work.batches[0])
-    trainers: dict[str, Ours | Eager] = {OURS: ours, **rivals(work, ours)}
-    losses = {name: trainer.exact_loss() / first for name, trainer in trainers.items()}
-    check(losses, EXACT[current().name], "before training")
-    for _ in range(1 if cpu else REHEARSALS + 2):  # by the last of these, every graph is replayed
-        trained = {name: trainer() for name, trainer in trainers.items()}
-        if not cpu:
-            floor()
-    check(trained, WITH_DROPOUT, "in training")
+def race(
+    work: Workload, places: dict[str, Device], rounds: int | None, compiling: bool
+) -> dict[str, Any]:
+    ours = {name: Ours(work, device) for name, device in places.items()}
+    first = next(iter(ours.values()))
+    cpu, tokens = first.device.name == "cpu", list(map(target_tokens, work.batches))
+    warming = 1 if cpu else REHEARSALS + 2  # by the last of these, every graph is replayed
+    theirs, warmed, failures = {}, {}, {}
+    for name, make in rivals(work, first, compiling).items():  # before our weights move
+        try:
+            warmed[name] = warm_up(rival := make(), warming)
+            theirs[name] = rival
+        except Exception as error:  # no compiler, say. The others can still be timed.
+            failures[name] = summary(error)
+    warmed = {name: warm_up(trainer, warming) for name, trainer in ours.items()} | warmed
+    for index, tolerance in enumerate((EXACT[first.device.name], WITH_DROPOUT)):
+        losses = {name: pair[index] for name, pair in warmed.items()}
+        if not all(
+            math.isclose(x, min(losses.values()), rel_tol=tolerance) for x in losses.values()
+        ):
+            raise click.ClickException(f"The losses differ: {losses}")
+    for trainer in ours.values():
+        trainer()  # a shape is recorded when it comes for the second time
 
-    rounds = rounds or (3 if cpu and first >= LONG_ROUND else 5)
-    floors = {FLOOR: floor, "BLAS": floor.on_blas_threads} if cpu else {FLOOR: floor}
-    seconds = alternate({**trainers, **floors}, rounds)
-    seconds[FLOOR] = min((seconds.pop(name) for name in floors), key=statistics.median)
-    tokens = sum(map(target_tokens, work.batches))
+    rounds = rounds or (3 if cpu and tokens[0] >= LONG_ROUND else 5)
     return {
-        "parameters": sum(p.value.size for p in ours.weights.parameters.values()),
-        "steps": len(work.batches),
-        "tokens": tokens,
+        "parameters": sum(p.value.size for p in first.weights.parameters.values()),
+        "steps": len(tokens),
+        "tokens": sum(tokens),
         "padding": work.padding,
-        "losses": losses,
-        "seconds": seconds,
+        "losses": {name: exact / tokens[0] for name, (exact, _) in warmed.items()},
+        "failures": failures,
+        "seconds": alternate(ours | theirs, rounds),
+        "operations": operations(work),
+        "peak": peak() if cpu else None,
     }
 
 
 def report(name: str, result: dict[str, Any]) -> Iterator[str]:
-    seconds, losses = result["seconds"], result["losses"]
+    seconds, losses, best = result["seconds"], list(result["losses"].values()), result["peak"]
+    ours = next(iter(seconds.values()))
     yield (
-        f"\n{name}: {result['parameters']:,} parameters; {len(seconds[OURS])} rounds of "
+        f"\n{name}: {result['parameters']:,} parameters; {len(ours)} rounds of "
         f"{result['steps']} steps and {result['tokens']:,} target tokens"
     )
-    gap = max(abs(loss - losses[OURS]) for loss in losses.values())
-    yield f"  loss {losses[OURS]:.5f} a token, and within {gap:.0e} of that in PyTorch"
+    yield f"  loss {losses[0]:.5f} a token, and within {max(losses) - min(losses):.0e} in all"
     if result["padding"] is not None:
         yield f"  padding is {result['padding']:.1%} of the positions computed in an epoch"
-    yield f"  {'':22}{'tokens/s: median (range)':38}our rate over this"
+    if best:
+        yield f"  the machine's peak is {best / 1e9:.0f} GFLOP/s"
+    yield f"  {'':24}{'tokens/s: median (range)':38}{'GFLOP/s':14}the first's rate over this"
     for contestant, times in seconds.items():
         rate = f"{Spread.of([result['tokens'] / time for time in times]):,.0f}"
-        ratio = "" if contestant == OURS else f"{speedup(seconds[OURS], times):.2f}"
-        yield f"  {contestant:22}{rate:38}{ratio}".rstrip()
+        flops = result["operations"] / median(times)
+        share = f"{flops / 1e9:,.0f}" + (f" ({flops / best:.0%})" if best else "")
+        ratio = "" if times is ours else f"{speedup(ours, times):.2f}"
+        yield f"  {contestant:24}{rate:38}{share:14}{ratio}".rstrip()
+    for contestant, cause in result["failures"].items():
+        yield f"  {contestant:24}failed: {cause}"
 
 
 @click.command(help=__doc__)
@@ -110,9 +130,7 @@ def report(name: str, result: dict[str, Any]) -> Iterator[str]:
 @click.option("--rounds", type=click.IntRange(1), help="Default: 5, or 3 where they are long.")
 @click.option("--steps", type=click.IntRange(1), help="In a round. Default: suits the device.")
 @click.option("--size", type=click.IntRange(2), help="Replaces e and h, for a quick trial.")
-@click.option("--device", "where", type=click.Choice(["cpu", "gpu"]), default="cpu")
-@click.option("--precision", type=click.Choice(["fp32", "tf32", "bf16"]), help="Ours, on a GPU.")
-@click.option("--json", "output", type=click.Path(dir_okay=False, path_type=Path))
+@devices
 def main(
     shapes: tuple[str, ...],
     corpora: tuple[tuple[str, str], ...],
@@ -120,10 +138,15 @@ def main(
     steps: int | None,
     size: int | None,
     where: str,
-    precision: str | None,
+    precisions: tuple[str, ...],
+    kernels: tuple[str, ...],
+    compiling: bool | None,
     output: Path | None,
 ) -> None:
-    device, cpu = get_device(where, precision), where == "cpu"
+    places = {
+        name: get_device(where, **flags) for name, flags in named(precisions, kernels).items()
+    }
+    device, cpu = next(iter(places.values())), where == "cpu"
     changes = {"embed_size": size, "hidden_size": size} if size else {}
     todo = {}
     for name in shapes or SHAPES:
@@ -134,17 +157,13 @@ def main(
         sample = steps or (CPU_REAL_STEPS if cpu else None)
         todo[Path(data).name] = workloads.real(data, pair, sample, device.bucket, **changes)
 
-    setting = {"device": device.describe(), "machine": machine("numpy", "torch")}
-    click.echo(f"{setting['device']}: {setting['machine']}")
+    click.echo(f"{device.describe()}: {machine('numpy', 'torch')}")
     results = {}
-    with device.active():
-        for name, work in todo.items():
-            results[name] = race(work, rounds)
-            gc.collect()  # graphs are in reference cycles, and must not be freed during a capture
-            click.echo("\n".join(report(name, results[name])))
-            if output:
-                output.parent.mkdir(parents=True, exist_ok=True)
-                output.write_text(json.dumps(setting | {"results": results}, indent=2) + "\n")
+    for name, work in todo.items():
+        results[name] = race(work, places, rounds, cpu if compiling is None else compiling)
+        gc.collect()  # graphs are in reference cycles, and must not be freed during a capture
+        click.echo("\n".join(report(name, results[name])))
+        save(output, device.describe(), results)
 
 
 if __name__ == "__main__":

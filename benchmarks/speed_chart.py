@@ -20,8 +20,8 @@ TITLES = {
 
 def colour(contestant: str) -> str:
     if contestant.startswith("PyTorch"):
-        return COLOURS[4 if "graph" in contestant else 1]
-    return COLOURS[0] if contestant == "scratchnmt" else "0.75"
+        return COLOURS[4 if "graph" in contestant or "compiled" in contestant else 1]
+    return "0.75" if contestant.endswith("numpy") else COLOURS[0]
 
 
 @click.command(help=__doc__)
@@ -59,7 +59,8 @@ def main(results: Path, output: Path) -> None:
             axes.grid(False)
             axes.spines["bottom"].set_visible(False)
             axes.tick_params(length=0)
-        where = run["machine"].partition(",")[0] if run["device"] == "cpu" else run["device"]
+        cpu = run["device"].startswith("cpu")
+        where = run["machine"].partition(",")[0] if cpu else run["device"]
         figure.suptitle(f"Target tokens trained a second on {where}")
         figure.supxlabel("Median and range of the rounds. Each panel has its own scale.", size=9)
 

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 import click
+from setting import KERNELS
 from timing import Spread, alternate, machine
 
 PROGRAM = Path(sys.executable).with_name("scratchnmt")
@@ -37,17 +38,25 @@ def run(*arguments: str, text: str = "") -> float:
 @click.option("--model", help="Translate with this model. Default: the one trained here.")
 @click.option("--steps", type=click.IntRange(1), help="Of training. Default: one epoch.")
 @click.option("--rounds", type=click.IntRange(1), default=11, show_default=True)
+@click.option("--kernels", type=KERNELS, default="auto", show_default=True)
 def main(
-    data: str, pair: str, sentence: str, model: str | None, steps: int | None, rounds: int
+    data: str,
+    pair: str,
+    sentence: str,
+    model: str | None,
+    steps: int | None,
+    rounds: int,
+    kernels: str,
 ) -> None:
+    device = "--device=cpu", f"--kernels={kernels}"
     click.echo(machine("numpy"))
     with tempfile.TemporaryDirectory() as folder:
         budget = f"--max-steps={steps}" if steps else "--max-epochs=1"
         corpus, trained = (f"--data={data}", f"--pair={pair}"), os.path.join(folder, "model")
-        peak = run("train", "--preset=small", "--device=cpu", *corpus, budget, f"--out={trained}")
+        peak = run("train", "--preset=small", *device, *corpus, budget, f"--out={trained}")
         click.echo(f"{'small training, peak':24}{peak:.0f} MB, with preparation and validation")
 
-        translate = partial(run, "translate", model or trained, "--device=cpu", text=sentence)
+        translate = partial(run, "translate", model or trained, *device, text=sentence)
         click.echo(f"{'one sentence, peak':24}{translate():.0f} MB")
         tasks = {"--help": partial(run, "--help"), "one sentence": translate}
         for name, seconds in alternate(tasks, rounds).items():

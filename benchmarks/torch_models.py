@@ -96,15 +96,32 @@ class Seq2Seq(nn.Module):
     def logits(self, outputs: Tensor) -> Tensor:
         return self.target_vocab_projection(self.norm(self.bridge(outputs)))
 
+    def log_probabilities(self, outputs: Tensor) -> Tensor:
+        return self.logits(outputs).log_softmax(-1)
+
+    def losses(self, outputs: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
+        return functional.cross_entropy(
+            self.logits(outputs),
+            wanted,
+            ignore_index=PAD,
+            reduction="none",
+            label_smoothing=smoothing,
+        )
+
+    def compile_parts(self, dynamic: bool) -> None:
+        """Hand `torch.compile` all but the time loops, which it would unroll for every length."""
+        for name in "embed", "step", "log_probabilities", "losses":
+            if hasattr(self, name):
+                setattr(self, name, torch.compile(getattr(self, name), dynamic=dynamic))
+
     def forward(
         self, source: Tensor, lengths: Tensor | None, target: Tensor, smoothing: float = 0.0
     ) -> Tensor:
         """The loss (T, B) of each target piece, zero on the padding."""
         outputs, _ = self.decode(target[:-1], *self.encode(source, lengths))
-        logits, wanted = self.logits(outputs).flatten(0, 1), target[1:].flatten()
-        return functional.cross_entropy(
-            logits, wanted, ignore_index=PAD, reduction="none", label_smoothing=smoothing
-        ).view_as(target[1:])
+        return self.losses(outputs.flatten(0, 1), target[1:].flatten(), smoothing).view_as(
+            target[1:]
+        )
 
 
 class Attending(Seq2Seq):
@@ -153,15 +170,18 @@ class Luong(Attending):
         h, c = self.h_projection(torch.cat([*h], 1)), self.c_projection(torch.cat([*c], 1))
         return memory, (h, c, torch.zeros_like(h))
 
+    def step(self, y: Tensor, memory: Memory, h: Tensor, c: Tensor, o: Tensor) -> State:
+        h, c = self.decoder(torch.cat([y, o], 1), (h, c))
+        a = attend(torch.bmm(h.view(len(memory.keys), -1, h.shape[1]), memory.keys.mT), memory)
+        v = self.combined_output_projection(torch.cat([a, h], 1))
+        return h, c, self.drop(v.tanh(), self.config.dropout)
+
     def decode(self, previous: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
-        (h, c, o), keys, outputs = state, memory.keys.mT, []
-        for y in self.embed("target", previous).to(h.dtype):
-            h, c = self.decoder(torch.cat([y, o], 1), (h, c))
-            a = attend(torch.bmm(h.view(len(keys), -1, h.shape[1]), keys), memory)
-            v = self.combined_output_projection(torch.cat([a, h], 1))
-            o = self.drop(v.tanh(), self.config.dropout)
-            outputs.append(o)
-        return torch.stack(outputs), (h, c, o)
+        outputs = []
+        for y in self.embed("target", previous).to(state[0].dtype):
+            state = self.step(y, memory, *state)
+            outputs.append(state[2])
+        return torch.stack(outputs), state
 
 
 class Plain(Seq2Seq):
@@ -202,13 +222,18 @@ class Bahdanau(Attending):
         )
         return memory, (self.s_projection(final[1]).tanh(),)
 
+    def step(self, y: Tensor, memory: Memory, s: Tensor) -> tuple[Tensor, Tensor]:
+        """The next state, and what the readout takes."""
+        query = self.query_projection(s).view(len(memory.keys), -1, 1, s.shape[1])
+        x = torch.cat([y, attend((query + memory.keys[:, None]).tanh() @ self.v, memory)], 1)
+        s = self.decoder(x, s)
+        return s, torch.cat([s, x], 1)
+
     def decode(self, previous: Tensor, memory: Memory, state: State) -> tuple[Tensor, State]:
-        (s,), keys, steps = state, memory.keys[:, None], []
+        (s,), steps = state, []
         for y in self.embed("target", previous).to(s.dtype):
-            query = self.query_projection(s).view(len(keys), -1, 1, s.shape[1])
-            x = torch.cat([y, attend((query + keys).tanh() @ self.v, memory)], 1)
-            s = self.decoder(x, s)
-            steps.append(torch.cat([s, x], 1))
+            s, read = self.step(y, memory, s)
+            steps.append(read)
         outputs = self.readout(torch.stack(steps)).unflatten(2, (-1, 2)).max(3).values
         return self.drop(outputs, self.config.dropout), (s,)
 

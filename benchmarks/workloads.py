@@ -29,7 +29,7 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "course-32": Shape("course", "luong", 32, 32, cpu_steps=2),
+    "course-32": Shape("course", "luong", 32, 32, cpu_steps=1),
     "course-256": Shape("course", "luong", 256, 32, cpu_steps=1),
     "small": Shape("small", "luong", 64, 16, cpu_steps=5),
     "small-plain": Shape("small", "plain", 64, 16, cpu_steps=5),
