@@ -37,6 +37,10 @@ class PartError(Exception):
     """A part of the report gave no result."""
 
 
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2]
+
+
 def verdict(aim: str, met: bool) -> str:
     return f"{aim}: {'met' if met else '**missed**'}"
 
@@ -57,11 +61,11 @@ class Report:
                 limit = self.deadline - time.monotonic()
                 status = subprocess.run(command, stdout=file, stderr=file, timeout=limit).returncode
             except subprocess.TimeoutExpired:
-                raise PartError(f"ran out of time; see {path}") from None
+                status = None
         text = path.read_text("utf-8", "replace")
-        if status:
-            last = text.strip().rpartition("\n")[2][:200]
-            raise PartError(f"ended with status {status} ({last}); see {path}")
+        if status != 0:
+            cause = "ran out of time" if status is None else f"ended with status {status}"
+            raise PartError(f"{cause}, at `{last_line(text)[:200]}`; see {path}")
         return text
 
     def benchmark(self, script: str, log: str, *arguments: object) -> dict[str, Any]:
@@ -75,7 +79,7 @@ class Report:
         text = self.run(
             "tests", "-m", "pytest", "-q", "-m", "gpu", HERE.parent / "tests", *selection
         )
-        summary = text.strip().rpartition("\n")[2]
+        summary = last_line(text)
         yield Row("`gpu` tests", summary, verdict("all pass", "passed" in summary))
 
     def speed(self, shape: str, *flags: str) -> Iterator[Row]:
@@ -213,10 +217,10 @@ def main(
                 raise PartError("no time was left for it")
             rows += part()
         except (PartError, UserError) as error:
-            rows.append(Row(title, f"**No result**: {error}"))
+            rows.append(Row(title, f"**Failed**: {error}"))
         output.write_text(table(heading, rows), "utf-8")
     click.echo(f"{table(heading, rows)}\nThis is in {output}.")
-    sys.exit(any("**No result**" in row.result for row in rows))
+    sys.exit(any("**Failed**" in row.result for row in rows))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ import itertools
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -46,7 +45,10 @@ class Usage(NamedTuple):
         return f"exit {self.status}, {self.lines:,} lines out, {times}, {self.megabytes:.0f} MB"
 
 
-def measure(*words: object, cap: int = resource.RLIM_INFINITY) -> Usage:
+def measure(*words: object, cap: int | None = None) -> Usage:
+    import resource  # Windows has none, and tests import this file there
+
+    cap = cap or resource.RLIM_INFINITY
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         began = time.monotonic()
         process = subprocess.Popen(
@@ -83,7 +85,7 @@ def kill_repeatedly(flags: Sequence[str], folder: Path, marks: Sequence[int], se
     Every second kill waits for a save to be under way. Returns how many fell inside one.
     """
     rng, inside = random.Random(seed), 0
-    metrics, drafts = folder / "metrics.jsonl", folder / ".partial"
+    metrics = folder / "metrics.jsonl"
 
     def stamp(path: Path) -> tuple[int, int]:
         try:
@@ -92,7 +94,7 @@ def kill_repeatedly(flags: Sequence[str], folder: Path, marks: Sequence[int], se
             return 0, 0
 
     for count, mark in enumerate(marks):
-        old_metrics, old_drafts = stamp(metrics), stamp(drafts)
+        old_metrics, old_drafts = stamp(metrics), set(folder.glob(".*.partial"))
         words = [*PROGRAM, "train", *flags, "--out", str(folder), "--resume"]
         process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
@@ -102,7 +104,7 @@ def kill_repeatedly(flags: Sequence[str], folder: Path, marks: Sequence[int], se
                     continue
                 process.send_signal(signal.SIGSTOP)  # so that what is seen is what is killed
                 os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
-                saving = drafts.exists() and stamp(drafts) != old_drafts
+                saving = bool(set(folder.glob(".*.partial")) - old_drafts)
                 if saving or count % 2:
                     inside += saving
                     break

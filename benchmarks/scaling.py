@@ -18,7 +18,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from scratchnmt.storage.folder import METRICS
-from scratchnmt.training.team import THREAD_SETTINGS
+from scratchnmt.training.parallel import THREAD_SETTINGS
 
 
 def measure(processes: int, threads: int, steps: int, flags: list[str]) -> tuple[float, float]:

@@ -16,8 +16,8 @@ from scratchnmt.text.ids import PAD, UNK
 from scratchnmt.training import presets
 from scratchnmt.training.cache import read_cache
 from scratchnmt.training.feed import Epoch
+from scratchnmt.training.parallel import ProcessGroup
 from scratchnmt.training.prepare import MODEL_OPTIONS, begin_run
-from scratchnmt.training.team import Team
 
 
 class Shape(NamedTuple):
@@ -77,7 +77,7 @@ def real(
         options = replace(Options(**description.training["options"]), accumulate=1)
         epoch = Epoch(read_cache(folder).train, description, options, 0)
         batches, bucketed = (
-            [next(epoch.shares(index, Team(), pad))[0] for index in range(len(epoch))]
+            [next(epoch.shares(index, ProcessGroup(), pad))[0] for index in range(len(epoch))]
             for pad in (int, bucket)
         )
     used = sum(int(batch.source_lengths.sum()) + target_tokens(batch) for batch in batches)

@@ -39,6 +39,7 @@ class Progress:
     best_step: int = 0
     best: dict[str, float] = field(default_factory=dict)  # the dev scores at `best_step`
     failures: int = 0  # validations that did not improve, under the plateau schedule
+    stale: int = 0  # validations in a row that brought no gain
     metrics_bytes: int = 0  # rows beyond this were written after the save, and will be again
     window: Window = field(default_factory=Window)
     recipe: dict[str, Any] = field(default_factory=dict)  # what may not change within a run
