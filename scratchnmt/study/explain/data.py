@@ -17,15 +17,15 @@ UNITS = 32
 LIKELIEST = 5
 
 
-def rounded(array: Array) -> Any:
-    """Nested lists, to four significant digits."""
-    return np.char.mod("%.4g", array).astype(np.float64).tolist()
+def numbers(array: Array) -> Any:
+    """Nested lists, with all the digits of float32, so that the page rounds each number once."""
+    return array.astype(np.float32).astype(str).astype(np.float64).tolist()
 
 
 def vectors(rows: Array) -> list[dict[str, Any]]:
     return [
         {"first": first, "norm": norm}
-        for first, norm in zip(rounded(rows[:, :UNITS]), rounded(norms(rows)))
+        for first, norm in zip(numbers(rows[:, :UNITS]), numbers(norms(rows)))
     ]
 
 
@@ -38,14 +38,14 @@ def value_data(found: Explanation, name: str) -> dict[str, Any]:
         rows = [
             [
                 {"piece": piece, "value": value, "followed": i == followed}
-                for i, piece, value in zip(ids, target_pieces(found, ids), rounded(row[ids]))
+                for i, piece, value in zip(ids, target_pieces(found, ids), numbers(row[ids]))
             ]
             for row, ids, followed in zip(array, candidates(found), [*found.followed, EOS])
         ]
     elif kind == "once":
         rows = vectors(array.reshape(1, -1))
     else:
-        rows = rounded(array) if kind == "source" or array.ndim == 1 else vectors(array)
+        rows = numbers(array) if kind == "source" or array.ndim == 1 else vectors(array)
     return {"kind": kind, "rows": rows}
 
 
@@ -78,5 +78,5 @@ def page_data(found: Explanation, names: Iterable[str]) -> dict[str, Any]:
             for kept, pruned, others in found.tree
         ],
         "values": {name: value_data(found, name) for name in names},
-        "reach": found.reach and {name: rounded(a) for name, a in found.reach._asdict().items()},
+        "reach": found.reach and {name: numbers(a) for name, a in found.reach._asdict().items()},
     }

@@ -2,6 +2,9 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 
+const one = (selector) => document.querySelector(selector);
+const all = (selector) => [...document.querySelectorAll(selector)];
+
 /** An element of the form "tag.class.class", holding nodes and text. */
 function make(form, ...children) {
   const [tag, ...classes] = form.split(".");
@@ -17,6 +20,19 @@ function sized(element, share) {
   return element;
 }
 
+/** Marks one of the elements as current. */
+function mark(elements, index) {
+  elements.forEach((element, i) => element.classList.toggle("current", i === index));
+  return elements;
+}
+
+/** Scrolls a box to an element, clear of the headings that meet in `corner`. The page stays put. */
+function centre(element, box, corner = { width: 0, height: 0 }) {
+  const [inner, outer] = [element, box].map((each) => each.getBoundingClientRect());
+  box.scrollLeft += (inner.left + inner.right - outer.left - outer.right - corner.width) / 2;
+  box.scrollTop += (inner.top + inner.bottom - outer.top - outer.bottom - corner.height) / 2;
+}
+
 function piece(text, side) {
   const parts = text.split(/(▁)/).map((part) => (part === "▁" ? make("span.space", part) : part));
   const element = make("bdi.piece", ...parts);
@@ -28,6 +44,8 @@ const sourcePieces = () => data.source.pieces.map((text) => piece(text, "source"
 /** The piece that each step predicts. */
 const stepPieces = () => data.target.pieces.slice(1).map((text) => piece(text, "target"));
 
+const fixed = (x, digits) => x.toFixed(digits).replace("-", "−");
+
 function decimal(x, digits = 3) {
   const size = Math.abs(x);
   let text = size >= 0.1 ? x.toFixed(size >= 100 ? 0 : digits) : x.toPrecision(2);
@@ -36,6 +54,7 @@ function decimal(x, digits = 3) {
 }
 
 const largest = (numbers) => Math.max(...numbers.map(Math.abs));
+const strongest = (numbers) => numbers.indexOf(Math.max(...numbers));
 const sign = (x) => (x < 0 ? "negative" : "positive");
 
 /** A strip of colours, the first few elements in figures, and the norm. */
@@ -43,7 +62,7 @@ function vector({ first, norm }) {
   const top = largest(first);
   const cells = first.map((x, unit) => {
     const cell = sized(make(`span.${sign(x)}`), Math.abs(x) / top);
-    cell.title = `element ${unit}: ${x}`;
+    cell.title = `element ${unit}: ${decimal(x, 4)}`;
     return cell;
   });
   const figures = first.slice(0, 4).map((x) => make("span", decimal(x)));
@@ -67,20 +86,16 @@ function ranking(rows, top) {
   return make("div.ranking", ...lines);
 }
 
-/** A bar standing on each piece, in lines that wrap as a sentence does. */
+/** A bar on each piece, up or down from a line at zero, in lines that wrap as a sentence does. */
 function columns(labels, numbers, marked) {
-  const top = largest(numbers);
-  const items = numbers.map((x, index) =>
-    make(
-      index === marked ? "div.marked" : "div",
-      make(
-        "span.track",
-        make("span.figure", decimal(x, 2)),
-        sized(make(`span.${sign(x)}`), Math.abs(x) / top),
-      ),
-      labels[index],
-    ),
-  );
+  const [above, below] = [Math.max(0, ...numbers), Math.max(0, ...numbers.map((x) => -x))];
+  const span = above + below;
+  const items = numbers.map((x, index) => {
+    const bar = [make("span.figure", decimal(x, 2)), sized(make(`span.${sign(x)}`), Math.abs(x) / span)];
+    const halves = [sized(make("span.above", ...(x < 0 ? [] : bar)), above / span)];
+    if (below) halves.push(sized(make("span.below", ...(x < 0 ? bar : [])), below / span));
+    return make(index === marked ? "div.marked" : "div", ...halves, labels[index]);
+  });
   return make("div.columns", ...items);
 }
 
@@ -88,7 +103,7 @@ function columns(labels, numbers, marked) {
 function valueFigure(name, step, position) {
   const { kind, rows } = data.values[name];
   const row = rows[{ once: 0, pieces: position }[kind] ?? step];
-  if (kind === "source") return columns(sourcePieces(), row);
+  if (kind === "source") return columns(sourcePieces(), row, strongest(row));
   if (kind === "vocabulary") {
     const lines = row.map((entry) => ({
       label: piece(entry.piece, "target"),
@@ -98,19 +113,4 @@ function valueFigure(name, step, position) {
     return ranking(lines, Math.max(1, largest(row.map((entry) => entry.value))));
   }
   return typeof row === "number" ? make("div.scalar", decimal(row, 4)) : vector(row);
-}
-
-/** The rows of the attention map: the source pieces, and then one row for each step. */
-function attentionRows() {
-  const header = (label, scope) => Object.assign(make("th", label), { scope });
-  const rows = stepPieces().map((label, step) => {
-    const cells = data.values.alpha.rows[step].map((alpha, position) => {
-      const percent = Math.round(100 * alpha);
-      const cell = sized(make(alpha > 0.55 ? "td.dark" : "td", percent >= 5 ? percent : ""), alpha);
-      cell.title = `${data.source.pieces[position]}: ${alpha}`;
-      return cell;
-    });
-    return make("tr", header(label, "row"), ...cells);
-  });
-  return [make("tr", make("td"), ...sourcePieces().map((label) => header(label, "col"))), ...rows];
 }

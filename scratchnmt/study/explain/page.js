@@ -1,17 +1,41 @@
 // What is chosen, the controls that change it, and redrawing what depends on it.
 
-const one = (selector) => document.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
-
 const STEPS = data.target.pieces.length - 1;
-const chosen = { step: 0, position: 0, wholeLoss: false };
+
+/** `level` is the step in the search, which may go on for longer than the translation does. */
+const chosen = { step: 0, level: 0, position: 0, wholeLoss: false, section: "" };
 
 function choose(change) {
   const within = (index, count) => Math.max(0, Math.min(count - 1, index));
   Object.assign(chosen, change);
-  chosen.step = within(chosen.step, STEPS);
+  chosen.level = within(change.level ?? chosen.step, Math.max(STEPS, data.tree.length));
+  chosen.step = within(chosen.level, STEPS);
   chosen.position = within(chosen.position, data.source.pieces.length);
   update();
+  writeAddress();
+}
+
+function goTo(section) {
+  chosen.section = section.id;
+  section.scrollIntoView();
+  writeAddress();
+}
+
+/** The address, such as page.html#step=3&piece=2&section=decoder, leads back to what is chosen. */
+function writeAddress() {
+  if (location.protocol === "about:") return; // a notebook's frame has no address
+  const fields = new URLSearchParams({ step: chosen.step + 1 });
+  if (chosen.position) fields.set("piece", chosen.position + 1);
+  if (chosen.section) fields.set("section", chosen.section);
+  if (location.hash !== `#${fields}`) history.replaceState(null, "", `#${fields}`);
+}
+
+function readAddress() {
+  const fields = new URLSearchParams(location.hash.slice(1));
+  const index = (name) => (parseInt(fields.get(name)) || 1) - 1;
+  const section = all("section").find(({ id }) => id === fields.get("section") || fields.has(id));
+  choose({ step: index("step"), position: index("piece") });
+  if (section) goTo(section);
 }
 
 /** Makes a click on each element choose its index. */
@@ -23,24 +47,16 @@ function chooseOnClick(elements, key) {
 }
 
 function press(buttons, index) {
-  [...buttons].forEach((button, i) => button.setAttribute("aria-pressed", i === index));
+  buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === index));
 }
 
-/** Marks one element as current, and scrolls its box sideways to it. The page stays put. */
-function follow(elements, index, box) {
-  elements.forEach((element, i) => element.classList.toggle("current", i === index));
-  if (!box || !elements[index]) return;
-  const [inner, outer] = [elements[index], box].map((element) => element.getBoundingClientRect());
-  box.scrollLeft += (inner.left + inner.right - outer.left - outer.right) / 2;
-}
-
-/** If the attention map does not fit, turns its headings on their side, and then shrinks it. */
-function fitMap() {
-  const map = one("#map");
-  map.className = "";
-  for (const remedy of ["narrow", "dense"]) {
-    map.classList.toggle(remedy, map.offsetWidth > map.parentElement.clientWidth);
-  }
+/** Presses one of a row of pieces. The row is a single stop for Tab, since the arrows move in it. */
+function pressPiece(row, index) {
+  const buttons = [...row.children];
+  press(buttons, index);
+  buttons.forEach((button, i) => (button.tabIndex = i === index ? 0 : -1));
+  if (row.contains(document.activeElement)) buttons[index].focus({ preventScroll: true });
+  centre(buttons[index], row);
 }
 
 function build() {
@@ -53,39 +69,38 @@ function build() {
     one(`#${side}-pieces`).append(...tiles);
   }
   if (data.values.alpha) {
-    const [heading, ...rows] = attentionRows();
-    one("#map").append(heading, ...chooseOnClick(rows, "step"));
-    fitMap();
+    chooseOnClick(drawMap(data.values.alpha.rows), "step");
     window.addEventListener("resize", fitMap);
   }
-  drawTree(one("#tree"), one("#hypothesis"));
+  drawTree((level) => choose({ level }));
   chooseOnClick(all("#which-loss button"), "wholeLoss");
   one("#previous").addEventListener("click", () => choose({ step: chosen.step - 1 }));
   one("#next").addEventListener("click", () => choose({ step: chosen.step + 1 }));
+  for (const link of all("#sections a")) {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      goTo(one(link.getAttribute("href")));
+    });
+  }
 }
 
 function update() {
-  const { step, position } = chosen;
+  const { step, level, position } = chosen;
   one("#position").textContent = `Step ${step + 1} of ${STEPS}`;
   for (const element of all(".step-number")) element.textContent = step + 1;
   for (const element of all(".piece-number")) element.textContent = position + 1;
-  press(all("#steps button"), step);
-  for (const box of all(".source-choices")) press(box.children, position);
-  const written = data.target.pieces.slice(0, step + 1);
-  one("#so-far").replaceChildren(...written.map((text) => piece(text, "target")));
+  pressPiece(one("#steps"), step);
+  for (const row of all(".source-choices")) pressPiece(row, position);
+  const written = data.target.pieces.slice(0, step + 1).map((text) => piece(text, "target"));
+  one("#so-far").replaceChildren(...written);
+  centre(written.at(-1), one("#so-far"));
   for (const slot of all("[data-value]")) {
     const name = slot.dataset.value;
     if (data.values[name]) slot.replaceChildren(valueFigure(name, step, position));
   }
-  if (data.values.alpha) {
-    const labels = sourcePieces();
-    const rows = data.values.alpha.rows[step].map((value, i) => ({ label: labels[i], value }));
-    one("#looks").replaceChildren(ranking(rows.sort((a, b) => b.value - a.value).slice(0, 3), 1));
-  }
   if (data.reach) updateBackward();
-  follow(all("#map tr").slice(1), step);
-  follow(all("#steps button"), step, one("#steps"));
-  follow(all("#tree .level").slice(1), step, one("#tree").parentElement);
+  followInTree(level);
+  if (data.values.alpha) followInMap(data.values.alpha.rows, step);
 }
 
 function updateBackward() {
@@ -101,19 +116,29 @@ function updateBackward() {
   one("#reach-states").replaceChildren(columns(labels, states, step + 1));
 }
 
+/** What a key does, if anything. */
+function action({ key, shiftKey, target }) {
+  const across = { ArrowLeft: -1, ArrowRight: 1 }[key];
+  const down = { ArrowUp: -1, ArrowDown: 1 }[key];
+  const [inTree, section] = [target.closest("#tree"), all("section")[Number(key) - 1]];
+  if (across && (shiftKey || target.closest(".source-choices"))) {
+    return () => choose({ position: chosen.position + across });
+  }
+  if (across && inTree) return () => choose({ level: chosen.level + across });
+  if (across) return () => choose({ step: chosen.step + across });
+  if (down && inTree) return () => moveInLevel(down);
+  if (key === "Home") return () => choose({ step: 0 });
+  if (key === "End") return () => choose({ step: STEPS - 1 });
+  return section && (() => goTo(section));
+}
+
 document.addEventListener("keydown", (event) => {
-  if (event.altKey || event.ctrlKey || event.metaKey) return;
-  if (event.target.matches("#beam .scroll") && event.key.startsWith("Arrow")) return; // it scrolls
-  const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  const section = all("section")[Number(event.key) - 1];
-  if (move && event.shiftKey) choose({ position: chosen.position + move });
-  else if (move) choose({ step: chosen.step + move });
-  else if (event.key === "Home") choose({ step: 0 });
-  else if (event.key === "End") choose({ step: STEPS - 1 });
-  else if (section) section.scrollIntoView();
-  else return;
+  const act = !(event.altKey || event.ctrlKey || event.metaKey) && action(event);
+  if (!act) return;
   event.preventDefault();
+  act();
 });
 
 build();
-update();
+window.addEventListener("hashchange", readAddress);
+location.hash ? readAddress() : update();

@@ -3,7 +3,9 @@
 import base64
 import hashlib
 import json
+import os
 from html import escape
+from pathlib import Path
 from string import Template
 
 from scratchnmt import __version__
@@ -12,7 +14,8 @@ from scratchnmt.study.explain.equations import asset, entry_html, outline
 from scratchnmt.study.explain.explanation import Explanation
 
 STYLES = "page.css", "figures.css", "equations.css"
-SCRIPTS = "figures.js", "tree.js", "page.js"
+SCRIPTS = "figures.js", "map.js", "tree.js", "page.js"
+LONG = 24  # pieces; a longer sentence is set in smaller type
 
 ARCHITECTURES = {
     "luong": "An LSTM decoder with multiplicative attention",
@@ -71,7 +74,8 @@ def render(found: Explanation) -> str:
         html,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         features=("attention" if "alpha" in names else "no-attention")
-        + (" no-target" if found.target is None else " target"),
+        + (" no-target" if found.target is None else " target")
+        + (" long" if len(found.translation.source_ids) > LONG else ""),
         architecture=f"{config.arch} · {ARCHITECTURES[config.arch]}",
         sizes=f"e = {config.embed_size}, h = {config.hidden_size}",
         parameters=f"{sum(p.value.size for p in found.model.parameters().values()):,}",
@@ -91,3 +95,23 @@ def render(found: Explanation) -> str:
         units=UNITS,
         version=__version__,
     )
+
+
+class Page:
+    """An explanation as a web page. A notebook shows it under the cell that returns it."""
+
+    def __init__(self, explanation: Explanation) -> None:
+        self.explanation, self.html = explanation, render(explanation)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        Path(path).write_text(self.html, encoding="utf-8")
+
+    def __repr__(self) -> str:
+        return f"<Page: {self.explanation.sentence} -> {self.explanation.translation.text}>"
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that the styles and the keys of the page and the notebook do not mix."""
+        return (
+            f'<iframe srcdoc="{escape(self.html)}" sandbox="allow-scripts" '
+            'title="scratchnmt explain" style="width: 100%; height: 720px; border: 0"></iframe>'
+        )
