@@ -21,6 +21,7 @@ COMMANDS = [
     "compare",
     "plot",
     "explain",
+    "notes",
     "gradcheck",
     "practice",
     "import-course",

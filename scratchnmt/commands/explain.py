@@ -35,7 +35,7 @@ def command(model: str, sentence: str, target: str | None, output: str, **given:
 
     translator = load(model, **flags.take_device(given))
     page = render(explain(translator, sentence, target, **given))
-    with writing(output) as file:
+    with writing(output, model) as file:
         file.write(page)
     if output != "-":
         click.echo(f"Wrote {output}. Open it in a browser.", err=True)

@@ -9,8 +9,9 @@ import pytest
 
 import scratchnmt
 from scratchnmt.study.explain import explain, render
-from scratchnmt.study.explain.citations import cited_lines, formulas
-from scratchnmt.study.explain.equations import asset, clauses, mathml, outline, tomllib
+from scratchnmt.study.explain.citations import cited_lines
+from scratchnmt.study.explain.equations import asset, outline, tomllib
+from scratchnmt.study.notes.shelf import formulas
 from tests.runs import command, corpus, refusal, trained
 from tests.study.test_explain import SENTENCE, TARGET, every_form, translator_of
 from tests.tiny import FORMS
@@ -30,7 +31,7 @@ def data_of(page):
 def test_every_equation_of_the_architectures_note_is_shown(form):
     translator, arch = translator_of(form), FORMS[form]["arch"]
     alone, given = (
-        set(re.findall(r'data-number="([\d.]+)"', render(explain(translator, SENTENCE, target))))
+        set(re.findall(r'"number">\(([\d.]+)', render(explain(translator, SENTENCE, target))))
         for target in (None, TARGET)
     )
     own = {number for number, formula in formulas().items() if formula.note.endswith(f"-{arch}.md")}
@@ -64,17 +65,6 @@ def test_code_is_the_sources_and_all_mathematics_is_rendered(form):
 def test_a_citation_that_left_the_code_is_an_error():
     with pytest.raises(LookupError, match=r"cites \(4.6\)"):
         cited_lines("layers.lstm:lstm_cell_forward (4.6)")
-
-
-def test_formulas_break_only_at_the_top_and_keep_their_operators_whole():
-    latex = r"a = \left( b \quad c \right), \quad d_{e \quad f} \qquad \{ g \quad h"
-    assert clauses(latex) == [
-        r"a = \left( b \quad c \right), ",
-        r" d_{e \quad f} ",
-        r" \{ g ",
-        " h",
-    ]
-    assert "<mo>+=</mo>" in mathml(r"x \mathrel{+}= y")
 
 
 @pytest.mark.parametrize("arch", ["luong", "plain", "bahdanau"])

@@ -1,18 +1,8 @@
-"""What an equation's number leads to: its LaTeX in a note, and the lines of code that cite it."""
+"""The lines of code that cite an equation's number."""
 
 import inspect
 import pkgutil
-import re
-from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
-
-NUMBERED = re.compile(r"```math\n([^`]*?)\s*\\qquad \(([\d.]+)\)\s*```")
-
-
-class Formula(NamedTuple):
-    latex: str
-    note: str  # the name of its file
 
 
 class Line(NamedTuple):
@@ -20,17 +10,6 @@ class Line(NamedTuple):
     number: int
     function: str
     text: str
-
-
-@cache
-def formulas() -> dict[str, Formula]:
-    """Every numbered equation of the notes, by its number."""
-    return {
-        number: Formula(latex, note.name)
-        for note in (files("scratchnmt") / "derivations").iterdir()
-        if note.name.endswith(".md")
-        for latex, number in NUMBERED.findall(note.read_text(encoding="utf-8"))
-    }
 
 
 def cited_lines(citation: str) -> list[Line]:

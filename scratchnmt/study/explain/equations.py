@@ -1,6 +1,5 @@
 """The page's equations as HTML: what equations.toml says, joined to the notes and the source."""
 
-import re
 import sys
 from collections.abc import Iterator
 from html import escape
@@ -9,13 +8,10 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from latex2mathml.converter import convert
-from pygments import highlight
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
-
-from scratchnmt.study.explain.citations import cited_lines, formulas
+from scratchnmt.study.explain.citations import cited_lines
 from scratchnmt.study.explain.explanation import Explanation
+from scratchnmt.study.notes.markup import coloured, formula, mathml
+from scratchnmt.study.notes.shelf import formulas
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -23,15 +19,6 @@ else:
     import tomli as tomllib
 
 Entry = dict[str, Any]
-
-RESPACED = {
-    "<mo><mrow><mo>&#x0002B;</mo></mrow></mo><mo>&#x0003D;</mo>": "<mo>+=</mo>",
-    "<mi>;</mi>": "<mo>;</mo>",
-    "<mi>log</mi>": '<mi>log</mi><mspace width="0.17em" />',
-    'width="negativethinmathspace"': 'style="margin-left: -0.14em"',
-    '<mo stretchy="true">&#x000AF;</mo>': '<mo class="bar">&#x000AF;</mo>',
-}
-"""Where latex2mathml's markup comes out badly in a browser, and what to write instead."""
 
 
 def asset(name: str) -> str:
@@ -46,25 +33,6 @@ def outline(found: Explanation) -> dict[str, list[Entry]]:
         part: [entries[key] for key in keys if entries[key]["values"].keys() <= known]
         for part, keys in table[found.model.config.arch].items()
     }
-
-
-def mathml(latex: str, display: str = "inline") -> str:
-    markup = convert(latex, display=display)
-    for written, better in RESPACED.items():
-        markup = markup.replace(written, better)
-    return markup
-
-
-def clauses(latex: str) -> list[str]:
-    r"""Cut at each outermost \quad, so that a narrow screen can put the parts on several lines."""
-    parts, start, depth = [], 0, 0
-    for token in re.finditer(r"\\[a-zA-Z]+|\\.|[{}]", latex):
-        depth += token[0] in ("{", r"\left", r"\begin")
-        depth -= token[0] in ("}", r"\right", r"\end")
-        if depth == 0 and token[0] in (r"\quad", r"\qquad"):
-            parts.append(latex[start : token.start()])
-            start = token.end()
-    return [*parts, latex[start:]]
 
 
 def prose(text: str) -> str:
@@ -83,8 +51,7 @@ def code_html(citations: list[str]) -> Iterator[str]:
         yield f'<figure class="code" data-file="{file}">'
         yield f"<figcaption>{file} · {function}</figcaption>"
         for line in group:
-            marked = highlight(line.text, PythonLexer(), HtmlFormatter(nowrap=True)).strip()
-            yield f'<pre data-line="{line.number}"><code>{marked}</code></pre>'
+            yield f'<pre data-line="{line.number}"><code>{coloured(line.text)}</code></pre>'
         yield "</figure>"
 
 
@@ -105,17 +72,8 @@ def weights_html(found: Explanation, entry: Entry) -> Iterator[str]:
         yield f"<li>{mathml(symbol)} is <code>{name}</code>, {shape(sizes)}</li>"
 
 
-def formula_html(number: str) -> str:
-    latex, note = formulas()[number]
-    written = "".join(mathml(clause, "block") for clause in clauses(latex))
-    return (
-        f'<div class="formula" data-number="{number}"><div class="clauses">{written}</div>'
-        f'<span class="number" title="derivations/{note}">({number})</span></div>'
-    )
-
-
 def entry_html(found: Explanation, entry: Entry) -> str:
-    written = "".join(map(formula_html, entry["equations"]))
+    written = "".join(formula(formulas()[number].latex, number) for number in entry["equations"])
     return (
         f'<article class="equation"><div class="theory">{written}<p>{prose(entry["says"])}</p>'
         f'<ul class="weights">{"".join(weights_html(found, entry))}</ul></div>'

@@ -49,9 +49,9 @@ function followInMap(weights, step) {
 
   const [box, cell] = [one("#map").parentElement, one("#map .current .strongest")];
   centre(cell, box, one("#map td").getBoundingClientRect());
-  const [top, seen] = [one("nav").getBoundingClientRect().bottom, cell.getBoundingClientRect()];
+  const [top, seen] = [one("nav").offsetHeight, cell.getBoundingClientRect()];
   const readingFurtherDown = box.getBoundingClientRect().bottom < top + innerHeight / 4;
   if (!readingFurtherDown && (seen.top < top || seen.bottom > innerHeight)) {
-    scrollBy(0, box.getBoundingClientRect().top - top - 8);
+    scrollBy(0, box.getBoundingClientRect().top - top - 16);
   }
 }

@@ -9,9 +9,11 @@ from pathlib import Path
 from string import Template
 
 from scratchnmt import __version__
+from scratchnmt.storage.files import replacing
 from scratchnmt.study.explain.data import UNITS, page_data
 from scratchnmt.study.explain.equations import asset, entry_html, outline
 from scratchnmt.study.explain.explanation import Explanation
+from scratchnmt.study.notes import markup
 
 STYLES = "page.css", "figures.css", "equations.css"
 SCRIPTS = "figures.js", "map.js", "tree.js", "page.js"
@@ -65,7 +67,7 @@ def render(found: Explanation) -> str:
     script = '"use strict";\n' + "\n".join(map(asset, SCRIPTS))
     html |= {
         "backward": backward_html(found, html["backward"]),
-        "style": "\n".join(map(asset, STYLES)),
+        "style": "\n".join([markup.STYLE, *map(asset, STYLES)]),
         "script": script,
         "data": data.replace("<", r"\u003c"),  # so that no piece can close the element
     }
@@ -104,7 +106,8 @@ class Page:
         self.explanation, self.html = explanation, render(explanation)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(self.html, encoding="utf-8")
+        with replacing(Path(path).expanduser()) as draft:
+            draft.write_text(self.html, encoding="utf-8")
 
     def __repr__(self) -> str:
         return f"<Page: {self.explanation.sentence} -> {self.explanation.translation.text}>"

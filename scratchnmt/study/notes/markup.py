@@ -1,0 +1,51 @@
+"""Mathematics and code as HTML, for the notes and the explain page. markup.css styles them."""
+
+import re
+
+from latex2mathml.converter import convert
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+from scratchnmt.study.notes.shelf import PACKAGE, read
+
+STYLE = read(PACKAGE / "study" / "notes" / "markup.css")
+
+RESPACED = {
+    "<mo><mrow><mo>&#x0002B;</mo></mrow></mo><mo>&#x0003D;</mo>": "<mo>+=</mo>",
+    "<mi>;</mi>": "<mo>;</mo>",
+    "<mi>log</mi>": '<mi>log</mi><mspace width="0.17em" />',
+    'width="negativethinmathspace"': 'style="margin-left: -0.14em"',
+    '<mo stretchy="true">&#x000AF;</mo>': '<mo class="bar">&#x000AF;</mo>',
+}
+"""Where latex2mathml's markup comes out badly in a browser, and what to write instead."""
+
+
+def mathml(latex: str, display: str = "inline") -> str:
+    markup = convert(latex, display=display)
+    for written, better in RESPACED.items():
+        markup = markup.replace(written, better)
+    return markup
+
+
+def clauses(latex: str) -> list[str]:
+    r"""Cut at each outermost \quad, so that a narrow screen can put the parts on several lines."""
+    parts, start, depth = [], 0, 0
+    for token in re.finditer(r"\\[a-zA-Z]+|\\.|[{}]", latex):
+        depth += token[0] in ("{", r"\left", r"\begin")
+        depth -= token[0] in ("}", r"\right", r"\end")
+        if depth == 0 and token[0] in (r"\quad", r"\qquad"):
+            parts.append(latex[start : token.start()])
+            start = token.end()
+    return [*parts, latex[start:]]
+
+
+def formula(latex: str, number: str | None) -> str:
+    """A displayed equation, with its number if it has one."""
+    written = "".join(mathml(clause, "block") for clause in clauses(latex))
+    label = f'<span class="number">({number})</span>' if number else ""
+    return f'<div class="formula"><div class="clauses">{written}</div>{label}</div>'
+
+
+def coloured(code: str, language: str = "python") -> str:
+    return highlight(code, get_lexer_by_name(language), HtmlFormatter(nowrap=True)).rstrip()
