@@ -25,8 +25,8 @@ from scratchnmt.commands.output import writing
 def command(name: str | None, language: str, output: str | None) -> None:
     """Read a derivation note in a browser, with its mathematics and figures.
 
-    NAME is a note's number or name, such as 4 or lstm. With no NAME, list the notes. The page is one
-    file that holds all the notes, and works offline.
+    NAME is a note's number or name, such as 4 or lstm. With no NAME, list the notes. The page is
+    one file that holds all the notes, and works offline.
     """
     from scratchnmt.study.notes import shelf
 

@@ -86,7 +86,7 @@ def note_html(markdown: MarkdownIt, note: Path, sources: dict[str, Path]) -> str
 
 
 def book(first: Path) -> str:
-    """The page, opened at the note `first`. It has no script: a style shows one article at a time."""
+    """The page, opened at the note `first`. Its style shows one article at a time."""
     markdown, articles = parser(), []
     sources: dict[str, Path] = {}
     for note in sorted(FOLDER.rglob("*.md")):
@@ -97,7 +97,9 @@ def book(first: Path) -> str:
         )
     for name, path in sources.items():
         code = markup.coloured(read(path), LANGUAGES[path.suffix])
-        articles.append(f'<article id="{name}"><h1>{name}</h1><pre><code>{code}</code></pre></article>')
+        articles.append(
+            f'<article id="{name}"><h1>{name}</h1><pre><code>{code}</code></pre></article>'
+        )
     return Template(read(Path(__file__).with_name("book.html"))).substitute(
         title=escape(title(first)),
         style=markup.STYLE + read(Path(__file__).with_name("book.css")),
