@@ -84,9 +84,14 @@ class Verdict:
         return f"Wrong elements: {wrong.sum()} of the {len(wrong)} tried."
 
     def row(self, width: int) -> str:
-        shape = "x".join(map(str, self.shape))
-        result = "ok" if self.ok else "WRONG"
-        return f"{self.tensor:<{width}}  {shape:>9}  {self.norm:8.2e}  {self.error:7.1e}  {result}"
+        return table_row(width, self.tensor, self.shape, self.norm, self.error, self.ok)
+
+
+def table_row(
+    width: int, tensor: str, shape: tuple[int, ...], norm: float, error: float, ok: bool
+) -> str:
+    size = "x".join(map(str, shape))
+    return f"{tensor:<{width}}  {size:>9}  {norm:8.2e}  {error:7.1e}  {'ok' if ok else 'WRONG'}"
 
 
 def heading(width: int) -> str:

@@ -1,7 +1,7 @@
 """`scratchnmt gradcheck`: a table of every gradient against finite differences."""
 
+import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -9,62 +9,96 @@ import click
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
-    from scratchnmt.checking.verdict import Report
-
-WIDTH = 45  # of the longest tensor's name
+    from scratchnmt.study.grading.marks import Grade
 
 
-def reports(names: tuple[str, ...]) -> Iterator[tuple[str, str, "Report"]]:
-    """The name, variant and report of each check that was asked for."""
+def is_file(name: str) -> bool:
+    return name.endswith(".py") or ".py:" in name
+
+
+def grades(names: tuple[str, ...], exercise: str | None, seconds: float) -> Iterator["Grade"]:
     from scratchnmt.study.checks import CHECKS
-    from scratchnmt.study.practice import check_file
+    from scratchnmt.study.grading.marks import Grade, gradient_marks
+    from scratchnmt.study.grading.process import grade_file
+    from scratchnmt.study.practice import find_exercise
 
     for name in names:
-        if name not in CHECKS and not name.endswith(".py"):
+        if name not in CHECKS and not is_file(name):
             raise UserError(f"There is no check '{name}'. Name a .py file or: {', '.join(CHECKS)}.")
+    if exercise:
+        find_exercise(exercise)
+        if not names or not all(name.endswith(".py") for name in names):
+            raise UserError("--exercise says how to grade files. Name only .py files with it.")
     for name in names or CHECKS:
-        if name in CHECKS:
-            yield from ((name, check.variant, check.probe().report()) for check in CHECKS[name])
+        if is_file(name):
+            yield grade_file(name, exercise, seconds or None, quiet=len(names) > 1)
         else:
-            yield from check_file(Path(name))
+            marks = (gradient_marks(name, c.variant, c.probe().report()) for c in CHECKS[name])
+            yield Grade(name, marks=[mark for group in marks for mark in group])
+
+
+def show(coming: Iterator["Grade"]) -> list["Grade"]:
+    """Print each table as it comes, then what is wrong, and then the grades."""
+    from scratchnmt.checking.verdict import heading
+    from scratchnmt.study.grading.report import WIDTH, complaints, outcome, summary, table
+
+    done: list[Grade] = []
+    for grade in coming:
+        if grade.marks and not any(earlier.marks for earlier in done):
+            click.echo(f"  {heading(WIDTH)}")
+        if is_file(grade.name):
+            click.echo(f"{grade.name}: {outcome(grade)}")
+        for line in table(grade.marks):
+            click.echo(line)
+        if grade.message:
+            click.echo(f"Error: {grade.message}", err=True)
+        done.append(grade)
+
+    files = [grade for grade in done if is_file(grade.name)]
+    for grade in done:
+        owner = f"{grade.name}: " if len(done) > 1 and is_file(grade.name) else ""
+        for complaint in complaints(grade):
+            click.echo(f"\n{owner}{complaint}")
+    if len(files) > 1:
+        width = max(len(grade.name) for grade in files)
+        rows = (f"{g.name:{width}}  {g.exercise or '-':26}  {outcome(g)}" for g in files)
+        click.echo("\n".join(["", *rows]))
+    if last := summary(done):
+        click.echo(f"\n{last}")
+    return done
 
 
 @click.command("gradcheck")
-@click.argument("names", nargs=-1, metavar="[NAME | FILE.py]...")
-def command(names: tuple[str, ...]) -> None:
-    """Check hand-written gradients against finite differences.
+@click.argument("names", nargs=-1, metavar="[NAME | FILE.py | FILE.py:Class]...")
+@click.option(
+    "--exercise", metavar="NAME", help="Grade every file as this exercise, whatever it says itself."
+)
+@click.option(
+    "--time-limit",
+    type=click.FloatRange(0, 86_400),
+    default=30,
+    show_default=True,
+    metavar="SECONDS",
+    help="Stop a file that takes longer. 0 is no limit, as a debugger needs.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
+def command(names: tuple[str, ...], exercise: str | None, time_limit: float, as_json: bool) -> None:
+    """Check hand-written gradients against finite differences, and grade exercises.
 
     With no NAME, check every parameter and input of every layer and model. NAME is a layer, such as
-    lstm, or an architecture, such as luong. FILE.py, which is run, comes from `scratchnmt practice`
-    or defines example() to return a layer and its inputs.
+    lstm, or an architecture, such as luong. FILE.py comes from `scratchnmt practice`, or defines
+    example() to return a layer and its inputs. FILE.py:Class is a model of your own.
+
+    Each file runs in a process of its own. That is no sandbox: the code can do whatever you can.
 
     The error is the distance between the two gradients as a share of the gradient's norm. The exit
-    status is 1 if a gradient is wrong.
+    status is 1 if anything is wrong.
     """
-    from scratchnmt.checking.verdict import Verdict, heading
-    from scratchnmt.study.practice import where_to_read
+    from scratchnmt.study.grading import report
 
-    verdicts: list[Verdict] = []
-    complaints: dict[tuple[str, str], str] = {}  # the first for each tensor
-    for name, variant, report in reports(names):
-        title = f"{name} ({variant})" if variant else name
-        if not verdicts:
-            click.echo(f"  {heading(WIDTH)}")
-        click.echo("\n".join([title, *(f"  {verdict.row(WIDTH)}" for verdict in report)]))
-        verdicts += report
-        for verdict in report.failures:
-            advice = "" if verdict.agrees else where_to_read(name, verdict.tensor)
-            complaint = f"{title}, {verdict.complaint()}\n  {advice}".rstrip()
-            complaints.setdefault((name, verdict.tensor), complaint)
-
-    for complaint in complaints.values():
-        click.echo(f"\n{complaint}")
-    if complaints:
-        wrong = sum(not verdict.ok for verdict in verdicts)
-        click.echo(f"\nWrong gradients: {wrong} of {len(verdicts)}.")
+    coming = grades(names, exercise, time_limit)
+    done = list(coming) if as_json else show(coming)
+    if as_json:
+        click.echo(json.dumps(report.as_json(done), ensure_ascii=False))
+    if any(grade.status != "right" for grade in done):
         raise click.exceptions.Exit(1)
-    worst, tolerance = max(verdict.error for verdict in verdicts), verdicts[0].tolerance
-    click.echo(
-        f"\nEvery gradient is right: {len(verdicts)} checked, "
-        f"largest error {worst:.1e}, tolerance {tolerance:.0e}."
-    )

@@ -15,18 +15,22 @@ import click
     metavar="FILE",
     help="The file to create; my_NAME.py by default. An existing file is never overwritten.",
 )
-def command(name: str | None, output: Path | None) -> None:
-    """Write a layer's forward pass to a file, for you to add its backward pass.
+@click.option("--forward", is_flag=True, help="Leave out a layer's forward pass instead.")
+def command(name: str | None, output: Path | None, forward: bool) -> None:
+    """Write an exercise to a file: a layer without its backward pass, or a function to fill in.
 
-    With no NAME, list the layers to choose from, in the order of their notes.
+    With no NAME, list the exercises, in the order of their notes.
     """
-    from scratchnmt.study.practice import EXERCISES, write_exercise
+    from scratchnmt.study.practice import EXERCISES, FORWARD, find_exercise, write_exercise
 
     if name is None:
-        for layer, exercise in EXERCISES.items():
-            click.echo(f"{layer:<20}derivations/{exercise.note}.md")
+        for listed, exercise in EXERCISES.items():
+            if exercise.is_layer or not forward:
+                click.echo(f"{listed:<19} derivations/{exercise.note}.md")
         return
-    path = output or Path(f"my_{name}.py")
+    name = name.removesuffix(FORWARD) + FORWARD if forward else name
+    path, exercise = output or Path(f"my_{name}.py"), find_exercise(name)
     write_exercise(name, path)
-    click.echo(f"Wrote {path}. Read derivations/{EXERCISES[name].note}.md and fill in `backward`.")
+    blank = "forward" if name.endswith(FORWARD) else "backward" if exercise.is_layer else name
+    click.echo(f"Wrote {path}. Read derivations/{exercise.note}.md and fill in `{blank}`.")
     click.echo(f"Then check it: scratchnmt gradcheck {shlex.quote(str(path))}")

@@ -92,7 +92,7 @@ def wrong_layers(weights: dict[str, Array]) -> Iterator[Finding]:
 
 def reference_for(run: Run, weights: dict[str, Array], hidden_first: bool) -> Reference:
     """Our values for a trial. In training mode we drop the units that their model dropped."""
-    masks = np.ones((max(map(len, run.trial.targets)) + 1, len(run.trial.sources), H))
+    masks = np.ones((run.trial.steps, len(run.trial.sources), H))
     if run.trial.training:
         for t, mask in enumerate(masks):
             o = fitted(step_output(run, t).value, mask)

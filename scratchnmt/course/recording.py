@@ -40,6 +40,11 @@ class Trial(NamedTuple):
     training: bool = False
     backward: bool = False
 
+    @property
+    def steps(self) -> int:
+        """Of the decoder."""
+        return max(map(len, self.targets)) + 1
+
 
 BATCH = [[4, 7, 5, 10, 8], [6, 9, 4], [8, 5]], [[4, 8], [5, 7, 6], [8]]
 TRIALS = [

@@ -1,1 +1,1 @@
-"""Tools for learning: the gradient checker, the explain page, plots and course files."""
+"""Tools for learning: exercises and their grading, the explain page, and the doctor."""

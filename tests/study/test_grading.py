@@ -1,0 +1,202 @@
+"""`gradcheck` on students' files: the right verdict, the right credit and a useful complaint."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from scratchnmt.study.grading.submission import grade_here
+from scratchnmt.study.practice import BLANK
+from tests.study.submissions import run, submission
+
+BIAS, DX = "rows(dy).sum(axis=0)", "return dy @ self.weight.value"
+FOOTER = '\nEXERCISE = "'
+FORGET = "df = dc[t + 1] * c[t] * f * (1 - f)"
+
+
+def at_the_end(code):
+    return FOOTER, f"\n{code}{FOOTER}"
+
+
+CLASS = [
+    # The exercise, the changes to its solution, the status, the score, and words of the complaint.
+    *((name, [], "right", 1, "") for name in ("linear", "lstm", "attention", "adam")),
+    ("linear", [(DX, f"print(dy); {DX}")], "right", 1, ""),
+    (
+        "lstm_forward",
+        [("(h[1:],", "(h[1:] * (np.arange(4)[:, None] < lengths)[..., None],")],
+        "right",
+        1,
+        "",
+    ),
+    ("linear", [(BIAS, "rows(dy).mean(axis=0)")], "wrong", 0.8, "See (1.4)"),
+    ("linear", [("weight.grad +=", "weight.grad =")], "wrong", 0.6, "overwrites"),
+    (
+        "embedding",
+        [("np.add.at(self.weight.grad, ids, ", "self.weight.grad[ids] += (")],
+        "wrong",
+        0,
+        "See (2.2)",
+    ),
+    (
+        "lstm",
+        [(FORGET, FORGET.replace("c[t] ", "c[t + 1] "))],
+        "wrong",
+        0,
+        "forget gate (4.9) is wrong. It has the factor c where c_prev belongs.",
+    ),
+    (
+        "lstm",
+        [(FORGET, FORGET.replace(" * (1 - f)", ""))],
+        "wrong",
+        0,
+        "forget gate (4.9) is wrong. It lacks the factor (1 - f).",
+    ),
+    (
+        "lstm",
+        [(" * (1 - tanh_c**2)", "")],
+        "wrong",
+        0,
+        "cell (4.7) is wrong. It lacks the factor (1 - tanh(c)^2).",
+    ),
+    ("lstm", [("dh[t] +=", "dh[t] =")], "wrong", 0, "A single step is right, and several are not"),
+    (
+        "lstm",
+        [("dc[t + 1] * f\n", "dc[t + 1]\n")],
+        "wrong",
+        0,
+        "previous c (4.11) is wrong. It lacks the factor f.",
+    ),
+    ("lstm", [("dc[last] += dfinal[1]", "")], "wrong", 0, "Check (4.18)"),
+    (
+        "gru",
+        [("(h[t] - n)", "(n - h[t])")],
+        "wrong",
+        0,
+        "update gate (12.7) is wrong. Its sign is wrong.",
+    ),
+    (
+        "adam",
+        [("(np.sqrt(v_hat) + EPSILON)", "np.sqrt(v_hat + EPSILON)")],
+        "wrong",
+        11 / 12,
+        "See (9.5)",
+    ),
+    (
+        "beam_search",
+        [("beam_size - len(finished)", "beam_size if len(finished) < beam_size else 0")],
+        "wrong",
+        0.5,
+        "See (10.1)",
+    ),
+    ("decoder_step", [("< lengths[:, None]", "< 9")], "wrong", 0.7, "See (6) and (7)"),
+    ("conv1d_forward", [("x * inside", "x")], "wrong", 0.25, "y["),
+    (
+        "linear",
+        [("return y.", "return 0 * y."), ("self.weight.grad +=", "return 0 * x;")],
+        "wrong",
+        0,
+        "forward no longer computes Linear",
+    ),
+    ("linear", [at_the_end("from scratchnmt.layers import Linear")], "borrowed", 0, "own answer"),
+    (
+        "maxout",
+        [("first_won =", "import scratchnmt; return scratchnmt.layers.Maxout().backward(dy, x);")],
+        "borrowed",
+        0,
+        "own answer",
+    ),
+    ("linear", [(DX, BLANK)], "unfinished", 0, "in backward: not written yet"),
+    (
+        "linear",
+        [("if self.bias is not None:", "if True:")],
+        "error",
+        0.6,
+        "in backward: AttributeError",
+    ),
+    ("linear", [(DX, "return dy +")], "error", 0, "invalid syntax"),
+]
+UNRULY = [
+    ("linear", [(DX, BLANK), at_the_end("import sys; sys.exit(0)")], "error", 0, "exits before"),
+    ("linear", [(DX, "import os; os._exit(0)")], "error", 0, "ended its process"),
+    ("linear", [(DX, "import os; os.kill(os.getpid(), 9)")], "error", 0, "ended its process"),
+    ("linear", [(DX, "import time; time.sleep(600)")], "timeout", 0, "did not finish"),
+]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "changes", "status", "score", "words"), CLASS)
+def test_a_submission_gets_its_verdict(name, changes, status, score, words):
+    grade = grade_here(submission(Path("mine.py"), name, *changes), None)
+    assert (grade.status, grade.score) == (status, pytest.approx(score))
+    assert words in "".join([grade.message, grade.hint, *(mark.complaint for mark in grade.marks)])
+
+
+def test_a_file_that_exits_or_crashes_costs_only_its_own_grade():
+    cases = [*UNRULY[:3], CLASS[4], CLASS[6]]
+    files = [submission(Path(f"s {n}.py"), case[0], *case[1]) for n, case in enumerate(cases)]
+    result = run("gradcheck", "--json", *files)
+    reply = json.loads(result.stdout)
+    assert (result.exit_code, reply["ok"]) == (1, False)
+    for file, (*_, status, score, words), found in zip(files, cases, reply["results"], strict=True):
+        assert (found["name"], found["status"], found["score"]) == (file, status, score)
+        assert words in str(found)
+
+
+def test_a_file_that_hangs_is_stopped():
+    path = submission(Path("mine.py"), "linear", *UNRULY[3][1])
+    result = run("gradcheck", path, "--time-limit", 0.5)
+    assert (result.exit_code, result.stdout) == (1, "mine.py: timeout, score 0%\n")
+    assert "within 0.5 seconds" in result.stderr
+
+
+def test_several_files_end_with_a_list_of_grades():
+    files = submission(Path("a.py"), "linear", *CLASS[6][1]), submission(Path("b.py"), "maxout")
+    result = run("gradcheck", *files, "absent.py", "--exercise", "linear")
+    assert result.exit_code == 1
+    assert re.findall(r"^  (\w+) .* WRONG$", result.stdout, re.MULTILINE) == ["bias"]
+    assert "\na.py: linear, bias[" in result.stdout
+    assert re.findall(r"^(\S+) +linear +(\w+), score (\d+)%$", result.stdout, re.MULTILINE) == [
+        ("a.py", "wrong", "80"),
+        ("b.py", "error", "0"),
+        ("absent.py", "error", "0"),
+    ]
+    assert "b.py must define the class Linear" in result.stderr
+    assert "There is no file absent.py" in result.stderr
+
+
+def test_a_crash_is_reported_with_its_line():
+    path = submission(Path("mine.py"), "linear", (DX, "return dy @ x"))
+    number = Path(path).read_text(encoding="utf-8").splitlines().index("        return dy @ x") + 1
+    assert f"mine.py, line {number}, in backward: ValueError" in grade_here(path, None).message
+
+
+SILENT = """from scratchnmt.layers import Layer
+import numpy as np
+class Silent(Layer):
+    def forward(self, x): return 0 * x, None
+    def backward(self, dy, cache): return 0 * dy
+def example(): return Silent(), np.ones(3)
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [
+        ("", "does not say what to check"),
+        ("EXERCISE = 'linear'", "must define the class Linear"),
+        ("EXERCISE = 'liner'", "There is no exercise 'liner'"),
+        ("def example(): return [1, 2]", "Expected an instance of scratchnmt.layers.Layer"),
+        (SILENT, "depends on nothing"),
+    ],
+)
+def test_a_file_with_nothing_to_check_is_refused(source, cause):
+    Path("mine.py").write_text(source)
+    grade = grade_here("mine.py", None)
+    assert grade.score == 0
+    assert cause in grade.message
