@@ -86,6 +86,14 @@ def layers_without_a_note(package):
             yield module.name
 
 
+def failures(text, name):
+    """What doctest reports of the examples in a text."""
+    report = []
+    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
+    runner.run(doctest.DocTestParser().get_doctest(text, {}, name, name, 0), out=report.append)
+    return report
+
+
 def faults_in_examples(page):
     """Run a note's examples. Code that would not be run is a fault too."""
     text = read(page)
@@ -94,11 +102,7 @@ def faults_in_examples(page):
         yield "The worked example has no pycon block."
     if "doctest:" in text or not all(block.startswith(">>> ") for block in fenced(page, "pycon")):
         yield "A pycon block would not be run in full."
-    report = []
-    runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.NORMALIZE_WHITESPACE)
-    examples = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
-    runner.run(examples, out=report.append)
-    yield from report
+    yield from failures(text, page.name)
 
 
 @each(NOTES)
