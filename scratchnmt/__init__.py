@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from scratchnmt import layers
     from scratchnmt.checking.gradcheck import check_gradients
     from scratchnmt.decoding.translator import load
-    from scratchnmt.training.run import train
+    from scratchnmt.evaluation.plots import plot
+    from scratchnmt.training.api import train
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "check_gradients", "layers", "load", "train"]
+__all__ = ["UserError", "check_gradients", "layers", "load", "plot", "train"]
 
 _HOMES = {
     "load": "decoding.translator",
-    "train": "training.run",
+    "train": "training.api",
+    "plot": "evaluation.plots",
     "check_gradients": "checking.gradcheck",
 }
 

@@ -1,5 +1,16 @@
-"""`python -m scratchnmt` is the `scratchnmt` command."""
+"""The `scratchnmt` command, which `python -m scratchnmt` and cli.py run too."""
 
-from scratchnmt.commands import main
+import sys
 
-main(prog_name="scratchnmt")
+
+def main() -> None:
+    try:
+        from scratchnmt import commands
+
+        commands.main(prog_name="scratchnmt")
+    except KeyboardInterrupt:  # during start-up, before click is there to see it
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

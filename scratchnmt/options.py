@@ -72,11 +72,18 @@ class Options:
     max_steps: int = option(0, "Stop after N updates.", 0, 2**31, free=True)
     max_epochs: int = option(30, "Stop after N passes over the corpus.", 0, 10**6, free=True)
     max_minutes: float = option(0.0, "Stop after M minutes of training.", 0, 10**6, free=True)
+    patience: int = option(
+        0, "Stop when N validations in a row bring no gain; 0 never does.", 0, 1000, free=True
+    )
     # Watching
     valid_every: int = option(
         200, "Steps between validations; 0 is ten in a run.", 0, 2**31, free=True
     )
-    select_by: str = option("perplexity", "What makes the best model on dev.", "perplexity", "bleu")
+    select_by: str = option(
+        "perplexity",
+        "What makes the best model on dev; auto is BLEU, or chrF while BLEU is near zero.",
+        *("perplexity", "bleu", "chrf", "auto"),
+    )
     log_every: int = option(50, "Steps between rows of metrics.jsonl.", 1, 2**31, free=True)
     save_every: float = option(60.0, "Seconds between saves for resuming.", 0, 10**6, free=True)
     # Stored with the model, as the defaults of `translate`
@@ -98,7 +105,12 @@ SEARCH_SPECS = {
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--with" if name == "with_model" else "--" + name.replace("_", "-")
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar as Python's own. Anything else as it is."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def suggestion(name: str, known: Any) -> str:
@@ -109,9 +121,9 @@ def suggestion(name: str, known: Any) -> str:
 def check_values(values: Mapping[str, Any]) -> None:
     """Raise a ValueError that names the first value of the wrong type or out of range."""
     for name, value in values.items():
-        kind, _, allowed, _ = (SPECS | SEARCH_SPECS)[name]
+        (kind, _, allowed, _), value = (SPECS | SEARCH_SPECS)[name], plain(value)
         if kind is str:
-            if value not in allowed:
+            if not isinstance(value, str) or value not in allowed:
                 hint = suggestion(str(value), allowed)
                 raise ValueError(
                     f"{flag(name)} is one of {', '.join(allowed)}, not {value!r}.{hint}"

@@ -7,6 +7,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 import scratchnmt
@@ -49,6 +50,9 @@ FLUENT = {
     "valid_every": 100,
 }
 PROGRAM = [sys.executable, "-m", "scratchnmt"]
+needs_signals = pytest.mark.skipif(
+    sys.platform == "win32", reason="On Windows, one process cannot send another a signal to handle."
+)
 
 
 def write_corpus(folder, seed=0):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-import scratchnmt
+import scratchnmt.__main__
 from scratchnmt.commands import COMMANDS
 from tests.test_imports import IMPORTS
 
@@ -79,7 +79,7 @@ def test_every_library_that_is_imported_is_declared(installed):
     assert "numpy" in used
     assert not used - declared
     assert package.version == scratchnmt.__version__
-    assert package.entry_points["scratchnmt"].load() is scratchnmt.commands.main
+    assert package.entry_points["scratchnmt"].load() is scratchnmt.__main__.main
 
 
 def test_the_wheel_runs_outside_the_checkout(installed):

@@ -3,15 +3,18 @@
 import errno
 import io
 import logging
+import os
+import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from scratchnmt import __version__
 from scratchnmt.errors import UserError
+from scratchnmt.training.interrupts import ENDING_SIGNALS, handling
 
 COMMANDS = [
     "train",
@@ -41,7 +44,44 @@ class Notices(logging.Handler):
             print(prefix + record.getMessage(), file=sys.stderr, flush=True)
 
 
+class Closed(io.TextIOBase):
+    """Stands for a standard stream that was closed when the program began."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @property
+    def buffer(self) -> NoReturn:
+        raise UserError(f"Standard {self.name} is closed. Use a file or a pipe.")
+
+    def write(self, text: str) -> NoReturn:
+        self.buffer  # noqa: B018
+
+
+class Ended(BaseException):
+    """A signal that ends the program, raised so that unfinished files are removed first."""
+
+
+def end(number: int, frame: object) -> NoReturn:
+    raise Ended(number)
+
+
 class Commands(click.Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        sys.stdin, sys.stdout = sys.stdin or Closed("input"), sys.stdout or Closed("output")
+        sys.stderr = sys.stderr or open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+        for stream in sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+        try:
+            with handling(end, *ENDING_SIGNALS):
+                return super().main(*arguments, **settings)
+        except Ended as ended:
+            signal.raise_signal(*ended.args)
+            sys.exit(128 + ended.args[0])
+        except UserError as error:  # from --help or --version, which come before `invoke`
+            sys.exit(f"Error: {error}")
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -58,6 +98,13 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except UserError as error:
             raise click.ClickException(str(error)) from error
+        except ImportError as error:
+            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+                raise click.Abort from error  # how an extension module passes Ctrl-C on
+            raise click.ClickException(
+                f"A library cannot be imported ({str(error).strip().splitlines()[0]}). "
+                "`scratchnmt doctor` checks the installation."
+            ) from error
         except MemoryError as error:
             raise click.ClickException(
                 "Out of memory. Lower --batch-size or --beam-size."
@@ -78,9 +125,6 @@ def main() -> None:
 
     Start with `scratchnmt train`, which learns a built-in corpus in under a minute.
     """
-    for stream in sys.stdout, sys.stderr:
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     log = logging.getLogger("scratchnmt")
     log.handlers = [Notices()]
     log.setLevel(logging.INFO)

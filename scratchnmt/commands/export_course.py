@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
+from scratchnmt.commands.flags import GivenPath
+
 
 @click.command()
-@click.argument("model", type=click.Path(path_type=Path))
+@click.argument("model", type=GivenPath(path_type=Path))
 @click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Where to write."
+    "--out", required=True, type=GivenPath(path_type=Path), metavar="DIR", help="Where to write."
 )
 @click.option(
     "--hidden-first", is_flag=True, help="For a solution that concatenates [h; a] in equation 9."

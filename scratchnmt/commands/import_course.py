@@ -1,15 +1,17 @@
 """`scratchnmt import-course`."""
 
-import shlex
 from pathlib import Path
 
 import click
 
+from scratchnmt.commands.flags import GivenPath
+from scratchnmt.errors import quoted
+
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="DIR", type=GivenPath(path_type=Path))
 @click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="MODEL", help="The new model."
+    "--out", required=True, type=GivenPath(path_type=Path), metavar="MODEL", help="The new model."
 )
 @click.option(
     "--hidden-first", is_flag=True, help="The solution concatenates [h; a] in equation 9."
@@ -29,6 +31,6 @@ def command(folder: Path, out: Path, hidden_first: bool, pair: str, overwrite: b
     order, other = ("dec_hidden, a_t", "without") if hidden_first else ("a_t, dec_hidden", "with")
     click.echo(
         f"This takes U_t to be [{order}]. If yours is not, import {other} --hidden-first.\n"
-        f"Next: scratchnmt translate {shlex.quote(str(out))} -i FILE",
+        f"Next: scratchnmt translate {quoted(out)} -i FILE",
         err=True,
     )

@@ -19,23 +19,23 @@ def destination(path: StrPath, *inputs: StrPath | None) -> Iterator[Path]:
 
     `path` may be neither a file of a model folder nor one of the command's `inputs`.
     """
-    from scratchnmt.storage.claim import belongs_to_model
     from scratchnmt.storage.files import replacing
+    from scratchnmt.storage.layout import belongs_to_model
 
     target = Path(path).expanduser()
     if target.is_dir():
-        raise UserError(f"-o names a folder, {target}. Name a file.")
+        raise UserError(f"The output names a folder, {target}. Name a file.")
     if target.exists() and not target.is_file():  # a pipe or a device
         yield target
         return
     read = [Path(each).expanduser() for each in inputs if each]
     if target.exists() and any(each.exists() and each.samefile(target) for each in read):
-        raise UserError(f"-o names the input, {path}. Choose another file, to keep it.")
+        raise UserError(f"The output names the input, {path}. Choose another file, to keep it.")
     if belongs_to_model(target) or belongs_to_model(target.resolve()):
-        raise UserError(f"-o names one of a model's own files, {path}. Choose another file.")
+        raise UserError(f"The output names a model's own file, {path}. Choose another file.")
     target = target.resolve()
     if not target.parent.is_dir():
-        raise UserError(f"There is no folder {target.parent} for -o. Create it first.")
+        raise UserError(f"There is no folder {target.parent} for the output. Create it first.")
     with replacing(target, rescue=True) as draft:
         yield draft
 

@@ -1,6 +1,5 @@
 """`scratchnmt train`."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import click
 
 from scratchnmt.commands import flags
+from scratchnmt.errors import quoted
 from scratchnmt.options import SPECS, Spec, flag
 
 
@@ -21,19 +21,25 @@ def as_flag(name: str, spec: Spec) -> flags.Decorator:
 
 
 @click.command()
-@flags.data
-@click.option("--train", nargs=2, type=click.Path(), metavar="SRC TGT", help="Two aligned files.")
-@click.option("--dev", nargs=2, type=click.Path(), metavar="SRC TGT", help="Default: held out.")
-@click.option(
-    "--out", type=click.Path(), metavar="MODEL", help="Default: a new folder under runs/."
+@flags.corpora
+@flags.once(
+    "--back-translate",
+    type=flags.PATH,
+    metavar="FILE",
+    help="Text in the target language, from which --with makes synthetic pairs.",
 )
+@click.option(
+    "--with", "with_model", type=flags.PATH, metavar="MODEL", help="A model of the other direction."
+)
+@click.option(
+    "--spm", **flags.TWO_FILES, help="Your own SentencePiece models, as the vocabularies."
+)
+@click.option("--out", type=flags.PATH, metavar="MODEL", help="Default: a new folder under runs/.")
 @click.option("--preset", type=click.Choice(["small", "course", "best"]), help="Default: small.")
-@click.option(
-    "--config", type=click.Path(), metavar="FILE.toml", help="Options, named as the flags."
-)
+@flags.once("--config", type=flags.PATH, metavar="FILE.toml", help="Options, named as the flags.")
 @click.option("--resume", is_flag=True, help="Go on with the run in --out, if there is one.")
 @click.option("--overwrite", is_flag=True, help="Replace the run in --out.")
-@click.option("--init-from", type=click.Path(), metavar="MODEL", help="Fine-tune this model.")
+@click.option("--init-from", type=flags.PATH, metavar="MODEL", help="Fine-tune this model.")
 @click.option(
     "--profile", is_flag=True, help="Print where a step's time goes, instead of training."
 )
@@ -45,13 +51,13 @@ def command(**given: Any) -> None:
     With no data named, a built-in synthetic corpus is used. A flag beats the config file, which
     beats the preset.
     """
+    from scratchnmt.training.api import train
     from scratchnmt.training.interrupts import Interrupted
     from scratchnmt.training.parallel import join_group
-    from scratchnmt.training.run import train
 
     leader = join_group().rank == 0  # what `train` raises, it raises in every process
     try:
-        folder = train(**given)
+        folder = train(**{name: value for name, value in given.items() if value != ()})
     except Interrupted as stop:
         if leader:
             click.echo(stop, err=True)
@@ -60,28 +66,28 @@ def command(**given: Any) -> None:
         if leader:
             raise
         sys.exit(1)
-    if leader and not given["profile"]:
+    if leader and folder:
         show_result(folder)
 
 
 def show_result(folder: Path) -> None:
     """Say what to try next. The demo also shows what it has learnt."""
-    from scratchnmt.corpus.splits import DataSpec, load_split
+    from scratchnmt.corpus.spec import data_spec, recorded
+    from scratchnmt.corpus.splits import load_split
     from scratchnmt.decoding.translator import load
     from scratchnmt.evaluation.metrics import bleu
     from scratchnmt.storage.folder import read_description
-    from scratchnmt.training.presets import is_demo
 
-    data, model = read_description(folder).training["data"], shlex.quote(str(folder))
-    if not is_demo(data):
+    spec, model = data_spec(recorded(read_description(folder).training)), quoted(folder)
+    if not spec.is_demo:
         click.echo(f"Next: scratchnmt translate {model} -i FILE", err=True)
         return
-    test = load_split(DataSpec("demo", data["pair"]), "test", 0)
+    test = load_split(spec, "test", 0)
     translations = load(folder, device="cpu").translate(test.source)
     for source, translation in list(zip(test.source, translations))[:5]:
         click.echo(f"{source}\n    {translation}")
     click.echo(
         f"BLEU {bleu(translations, test.target):.1f} on {len(test)} unseen synthetic sentences."
     )
-    program = shlex.quote(sys.argv[0]) if Path(sys.argv[0]).stem == "scratchnmt" else "scratchnmt"
-    click.echo(f"Next: echo {shlex.quote(test.source[5])} | {program} translate {model}")
+    program = quoted(sys.argv[0]) if Path(sys.argv[0]).stem == "scratchnmt" else "scratchnmt"
+    click.echo(f"Next: {program} translate {model} -t {quoted(test.source[5])}")

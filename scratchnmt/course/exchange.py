@@ -1,6 +1,7 @@
 """Exchanging trained models with the CS224N assignment. The files: docs/course.md."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -13,17 +14,17 @@ from scratchnmt.course.weights import SOURCE, from_course, to_course
 from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 from scratchnmt.options import Options, flag
-from scratchnmt.storage.claim import claim, clear
-from scratchnmt.storage.files import write_bytes, write_tensors
+from scratchnmt.storage.claim import claim
+from scratchnmt.storage.files import patiently, replacing, write_tensors
 from scratchnmt.storage.folder import (
-    TOKENIZERS,
-    WEIGHTS,
     Description,
     SearchDefaults,
     read_model,
     write_description,
     write_weights,
 )
+from scratchnmt.storage.layout import WEIGHTS, is_model_folder
+from scratchnmt.storage.staging import install, staging
 from scratchnmt.text.course import SIDES, VOCAB, Subwords, read_vocabularies, vocabulary_files
 from scratchnmt.text.ids import PAD
 
@@ -57,10 +58,10 @@ def import_course(
         )
     search = SearchDefaults(Options.beam_size, Options.length_penalty, Options.max_length)
     training = {"data": {"pair": pair}}  # `evaluate` takes its default direction from here
-    with claim(out, may_exist=overwrite):
-        clear(out)
-        write_description(out, Description(config, source, target, languages, search, training))
-        write_weights(out, weights, weights.values)
+    with claim(out, may_exist=overwrite), staging(out) as new:
+        write_description(new, Description(config, source, target, languages, search, training))
+        write_weights(new, weights, weights.values)
+        install(out)
     return config
 
 
@@ -80,10 +81,6 @@ def require_files(folder: Path) -> None:
                 f"'{WEIGHTS}')\""
             )
         raise UserError(f"{folder} lacks {', '.join(missing)}. {cure}")
-
-
-def is_model_folder(folder: Path) -> bool:
-    return (folder / TOKENIZERS[0]).exists()
 
 
 def read_state(path: Path) -> dict[str, Array]:
@@ -130,10 +127,12 @@ def export_course(
     if "options" in description.training:  # trained here, where zeros follow a sentence's end
         tensors[SOURCE][PAD] = 0  # the course's convolution reads this row there
     out.mkdir(parents=True, exist_ok=True)
-    (out / WEIGHTS).unlink(missing_ok=True)  # so that old weights never meet a new vocabulary
-    for name, data in vocabulary_files(source, target).items():
-        write_bytes(out / name, data)
-    write_tensors(out / WEIGHTS, tensors)
+    with ExitStack() as drafts:  # all are written before any is renamed, and the weights last
+        write_tensors(drafts.enter_context(replacing(out / WEIGHTS)), tensors)
+        for name, data in vocabulary_files(source, target).items():
+            drafts.enter_context(replacing(out / name)).write_bytes(data)
+        if (out / WEIGHTS).exists():  # old weights must never meet a new vocabulary
+            patiently(Path.unlink, out / WEIGHTS)
     return description.model
 
 

@@ -1,6 +1,7 @@
 """Taking a folder for a run, so that no other run shares it and no model is lost unasked."""
 
 import itertools
+import logging
 import os
 import shutil
 from collections.abc import Iterator
@@ -10,11 +11,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from scratchnmt.errors import UserError
-from scratchnmt.storage.folder import CACHE, CONFIG, METRICS, REWIND, STATE, TOKENIZERS, WEIGHTS
+from scratchnmt.storage.files import PARTIAL, UNSUPPORTED
+from scratchnmt.storage.layout import is_model_folder, own_files
+from scratchnmt.storage.staging import settle
+
+log = logging.getLogger("scratchnmt")
 
 RUNS = Path("runs")
 LOCK = ".lock"
-OWN = STATE, WEIGHTS, REWIND.format("*"), METRICS, CONFIG, *TOKENIZERS, CACHE
 
 
 def new_run_folder() -> Path:
@@ -28,22 +32,6 @@ def new_run_folder() -> Path:
             return folder
 
 
-def own_files(folder: Path) -> list[Path]:
-    """What a run would write or replace in the folder."""
-    return [path for name in OWN for path in folder.glob(name)]
-
-
-def is_model_folder(folder: Path) -> bool:
-    """Whether scratchnmt has written here. Other programs use the name config.json too."""
-    return any((folder / name).exists() for name in TOKENIZERS)
-
-
-def belongs_to_model(path: Path) -> bool:
-    """Whether a model or its run keeps, or will keep, a file at `path`."""
-    entry = path.parent if path.parent.name == CACHE else path
-    return any(map(entry.match, OWN)) and is_model_folder(entry.parent)
-
-
 @contextmanager
 def claim(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path]:
     """Lock the folder, creating it if need be. With no path, a new one under runs/ is used."""
@@ -51,19 +39,21 @@ def claim(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path
     created = path is None or not folder.exists()
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Name a folder with --out.")
+    if (found := own_files(folder)) and not is_model_folder(folder):
+        raise UserError(
+            f"{folder} is not a scratchnmt model, and its {found[0].name} would be replaced. "
+            "Choose another --out."
+        )
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / LOCK, timeout=0)
+    lock = locked(folder)
     try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(f"Another run is using {folder}. Choose another --out.") from None
-    try:
+        settle(folder)
         if not may_exist and (found := own_files(folder)):
             raise UserError(
                 f"{folder} already holds a model or a run ({found[0].name}). Choose another "
                 "--out, or add --overwrite to replace it; `train --resume` goes on with a run."
             )
-        for stale in folder.glob(".*partial"):  # what a kill left
+        for stale in [*folder.glob(PARTIAL.format("?" * 8)), folder / ".partial"]:  # of a kill
             shutil.rmtree(stale, ignore_errors=True)
         yield folder
     finally:
@@ -72,8 +62,15 @@ def claim(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path
             shutil.rmtree(folder, ignore_errors=True)  # a refused run leaves nothing behind
 
 
-def clear(folder: Path) -> None:
-    """Remove the files of an earlier run, and nothing else. Its cache is rewritten in place."""
-    for path in own_files(folder):
-        if path.is_file():
-            path.unlink()
+def locked(folder: Path) -> FileLock:
+    # A soft lock would outlive a killed run, and then keep it from being resumed.
+    lock = FileLock(folder / LOCK, timeout=0, fallback_to_soft=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"Another run is using {folder}. Choose another --out.") from None
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
+        log.warning("The disk of %s has no locks. Do not start a second run there.", folder)
+    return lock

@@ -22,17 +22,12 @@ from scratchnmt.storage.files import (
     write_json,
     write_tensors,
 )
+from scratchnmt.storage.layout import CACHE as CACHE
+from scratchnmt.storage.layout import CONFIG, STATE, TOKENIZERS, WEIGHTS, located
+from scratchnmt.storage.layout import METRICS as METRICS
 from scratchnmt.text.tokenizers import Tokenizer
 
 FORMAT = 1
-CONFIG, WEIGHTS, STATE, METRICS = (
-    "config.json",
-    "model.safetensors",
-    "state.safetensors",
-    "metrics.jsonl",
-)
-TOKENIZERS = "source.tokenizer", "target.tokenizer"
-CACHE, REWIND = "cache", "rewind-{}.safetensors"
 
 
 @dataclass(frozen=True)
@@ -65,11 +60,18 @@ class SavedModel(NamedTuple):
 
 def write_description(folder: Path, description: Description) -> None:
     """Write the tokenizers and then config.json, whose presence says that they are complete."""
-    checksums = {}
-    for name, tokenizer in zip(TOKENIZERS, (description.source, description.target)):
-        data = tokenizer.to_bytes()
+    for name, data in attachments(description).items():
         write_bytes(folder / name, data)
-        checksums[name] = zlib.crc32(data)
+    write_config(folder, description)
+
+
+def attachments(description: Description) -> dict[str, bytes]:
+    """The files whose checksums config.json holds."""
+    return dict(zip(TOKENIZERS, (description.source.to_bytes(), description.target.to_bytes())))
+
+
+def write_config(folder: Path, description: Description) -> None:
+    checksums = {name: zlib.crc32(data) for name, data in attachments(description).items()}
     config = {
         "format": FORMAT,
         "languages": description.languages,
@@ -101,7 +103,7 @@ def check_training(training: dict[str, Any]) -> None:
 
 
 def read_description(folder: Path) -> Description:
-    path = folder / CONFIG
+    path = located(folder, CONFIG)
     if not folder.is_dir():
         raise UserError(f"There is no folder {folder}. Name the folder that training wrote.")
     if not path.is_file():
@@ -113,7 +115,9 @@ def read_description(folder: Path) -> Description:
                 f"{folder} was saved by a newer scratchnmt, in format {config['format']}; "
                 f"this one reads format {FORMAT}. Upgrade scratchnmt."
             )
-        source, target = (read_tokenizer(folder / n, config["crc32"][n]) for n in TOKENIZERS)
+        source, target = (
+            read_tokenizer(located(folder, n), config["crc32"][n]) for n in TOKENIZERS
+        )
         sizes = {"source_vocab": len(source), "target_vocab": len(target)}
         if any(config["model"].pop(name) != size for name, size in sizes.items()):
             raise ValueError("a vocabulary size is not its tokenizer's")
@@ -131,17 +135,17 @@ def write_weights(folder: Path, weights: Weights, values: Array) -> None:
     write_tensors(folder / WEIGHTS, weights.split(weights.device.to_host(values)))
 
 
-def read_model(path: str | os.PathLike[str]) -> SavedModel:
+def read_model(path: str | os.PathLike[str], trust_code: bool = False) -> SavedModel:
     """Load a model folder onto the active device."""
     folder = Path(path).expanduser()
     description = read_description(folder)
-    if (folder / STATE).exists() and not (folder / WEIGHTS).exists():
+    if (folder / STATE).exists() and not located(folder, WEIGHTS).exists():
         raise UserError(
             f"{folder} has no {WEIGHTS} yet. Training writes it when it first validates."
         )
     model = build_model(description.model)
     shapes = {name: parameter.value.shape for name, parameter in model.parameters().items()}
-    tensors, _ = read_tensors(folder / WEIGHTS, shapes)
+    tensors, _ = read_tensors(located(folder, WEIGHTS), shapes)
     if broken := [name for name, tensor in tensors.items() if not np.isfinite(tensor).all()]:
         raise damaged(folder / WEIGHTS, f"{broken[0]} is not finite")
     weights = Weights(model)

@@ -1,8 +1,7 @@
-"""The three files in which CS224N's assignment keeps its vocabularies."""
+"""Vocabularies made elsewhere: the three files of CS224N's assignment, or a SentencePiece model."""
 
 import json
 import logging
-import tempfile
 from pathlib import Path
 
 import sentencepiece
@@ -32,7 +31,7 @@ def read_vocabularies(folder: Path) -> list[CourseTokenizer]:
         if not (isinstance(tables, dict) and isinstance(tables.get(key), dict)):
             raise UserError(f"{path} has no table {key}. Use the file that vocab.py wrote.")
         model = (folder / name).read_bytes()
-        pieces = read_pieces(folder / name, model)
+        pieces = set(read_pieces(folder / name, model))
         try:
             tokenizers.append(CourseTokenizer(model, tables[key]))
         except ValueError as error:
@@ -41,10 +40,18 @@ def read_vocabularies(folder: Path) -> list[CourseTokenizer]:
     return tokenizers
 
 
-def read_pieces(path: Path, model: bytes) -> set[str]:
+def read_sentencepiece(path: Path) -> CourseTokenizer:
+    """Whatever ids the model gives its special pieces, ours come first."""
+    model = path.read_bytes()
+    pieces = *SPECIAL_PIECES, *read_pieces(path, model)
+    return CourseTokenizer(model, {piece: number for number, piece in enumerate(pieces)})
+
+
+def read_pieces(path: Path, model: bytes) -> list[str]:
     try:
         processor = load_processor(model)
-        return set(processor.id_to_piece(list(range(len(processor))))).difference(SPECIAL_PIECES)
+        pieces = processor.id_to_piece(list(range(len(processor))))
+        return [piece for piece in pieces if piece not in SPECIAL_PIECES]
     except (RuntimeError, OSError, ValueError, IndexError):
         raise UserError(
             f"{path} is damaged or is not a SentencePiece model. Copy it again."
@@ -78,14 +85,11 @@ def exported_model(tokenizer: Subwords) -> bytes:
     """
     if isinstance(tokenizer, CourseTokenizer) or "<0x0A>" not in tokenizer.table:
         return tokenizer.model
-    with tempfile.TemporaryDirectory() as folder:
-        rules = Path(folder, "rules.tsv")
-        rules.write_bytes(b"A\t20\n")  # U+000A becomes U+0020
-        normalizer = sentencepiece.SentencePieceNormalizer(
-            rule_tsv=str(rules),
-            add_dummy_prefix=True,
-            escape_whitespaces=True,
-            remove_extra_whitespaces=True,
-        )
+    normalizer = sentencepiece.SentencePieceNormalizer(
+        norm_map=[("\n", " ")],
+        add_dummy_prefix=True,
+        escape_whitespaces=True,
+        remove_extra_whitespaces=True,
+    )
     # Two protocol buffers, one after the other, are read as their merger.
     return tokenizer.model + bytes(normalizer.serialized_model_proto())

@@ -5,8 +5,8 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from scratchnmt.storage.files import write_json
-from scratchnmt.storage.folder import CACHE
+from scratchnmt.storage.files import saving, sync, write_json
+from scratchnmt.storage.layout import CACHE
 from scratchnmt.text.encoded import EncodedPairs, load_encoded, save_encoded
 
 MANIFEST, DEV = "manifest.json", "dev.json"
@@ -31,11 +31,15 @@ def manifest(cache: Path, origin: str) -> dict[str, object]:
 
 
 def write_cache(folder: Path, data: TrainingData, origin: str) -> None:
+    """The manifest comes last, so a cache whose writing was cut off is not taken for good."""
     cache = folder / CACHE
-    cache.mkdir(exist_ok=True)
-    save_encoded(data.train, cache, "train")
-    write_json(cache / DEV, [data.dev_sources, data.dev_targets])
-    write_json(cache / MANIFEST, manifest(cache, origin))
+    with saving(cache):
+        cache.mkdir(exist_ok=True)
+        save_encoded(data.train, cache, "train")
+        for path in cache.glob("train*.npy"):
+            sync(path)
+        write_json(cache / DEV, [data.dev_sources, data.dev_targets])
+        write_json(cache / MANIFEST, manifest(cache, origin))
 
 
 def cache_is_good(folder: Path, origin: str) -> bool:

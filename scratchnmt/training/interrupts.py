@@ -1,9 +1,11 @@
-"""Turning Ctrl-C and SIGTERM into a request to save and stop after the step in hand."""
+"""Turning Ctrl-C, SIGTERM or a closed terminal into a request to save and stop after this step."""
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+ENDING_SIGNALS = "SIGTERM", "SIGHUP", "SIGBREAK"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -24,11 +26,22 @@ def deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {number: signal.signal(number, note) for number in numbers}
-    try:
+    with handling(note, "SIGINT", *ENDING_SIGNALS):
         yield received
+
+
+@contextmanager
+def handling(handler: Callable[[int, object], None], *names: str) -> Iterator[None]:
+    """Handle those of the signals that this system has. Under `nohup`, SIGHUP stays ignored."""
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    previous = {
+        number: signal.signal(number, handler)
+        for number in numbers
+        if in_main_thread and (number.name, signal.getsignal(number)) != ("SIGHUP", signal.SIG_IGN)
+    }
+    try:
+        yield
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        for number, was in previous.items():
+            signal.signal(number, was)

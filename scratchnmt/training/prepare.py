@@ -1,7 +1,6 @@
 """Filling a run's folder before its first step: a new run, or one that is taken up again."""
 
 import logging
-import os
 from collections import Counter
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -9,71 +8,63 @@ from typing import Any
 
 from scratchnmt.corpus.languages import warn_if_reversed
 from scratchnmt.corpus.report import describe
-from scratchnmt.corpus.splits import Corpus, DataSpec, load_corpus, quick_fingerprint
+from scratchnmt.corpus.spec import data_spec, recorded
+from scratchnmt.corpus.splits import Corpus, in_memory, load_corpus, quick_fingerprint
 from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 from scratchnmt.options import SPECS, Options, flag
-from scratchnmt.storage.claim import clear
-from scratchnmt.storage.files import MALFORMED, damaged, saving
+from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.folder import (
-    CACHE,
-    CONFIG,
     Description,
     SearchDefaults,
     read_description,
     read_model,
+    write_config,
     write_description,
 )
+from scratchnmt.storage.layout import CONFIG
+from scratchnmt.storage.staging import clear
 from scratchnmt.text.encoded import encode_pairs
-from scratchnmt.text.tokenizers import Tokenizer, train_tokenizer
-from scratchnmt.training import presets
+from scratchnmt.text.tokenizers import Tokenizer
+from scratchnmt.training import presets, sizing
+from scratchnmt.training.back_translation import BackTranslation, tagged
 from scratchnmt.training.cache import TrainingData, cache_is_good, write_cache
+from scratchnmt.training.presets import Settings
+from scratchnmt.training.vocabularies import (
+    VOCABULARY_OPTIONS,
+    learn_tokenizers,
+    read_tokenizers,
+    warn_if_unreadable,
+)
 
 log = logging.getLogger("scratchnmt")
 
 MODEL_OPTIONS = [item.name for item in fields(ModelConfig) if item.name in SPECS]
 SHAPE_OPTIONS = [name for name in MODEL_OPTIONS if not name.endswith("dropout")]
-VOCABULARY_OPTIONS = ["tokenizer", "vocab_size", "source_vocab_size", "joint_vocab"]
-VOCABULARY_SEED = 0  # not the run's: models that differ only in their seed can form an ensemble
 
 
-def data_spec(settings: dict[str, Any]) -> DataSpec:
-    values: dict[str, Any] = {key: settings.get(key) for key in presets.DATA_KEYS}
-    for key in "train", "dev":
-        values[key] = values[key] and tuple(map(os.fspath, values[key]))
-    return DataSpec(**values | {"data": values["data"] and os.fspath(values["data"])})
-
-
-def anchored(spec: DataSpec) -> dict[str, Any]:
-    """The data's flags with absolute paths, so that a run can be resumed from anywhere."""
-
-    def absolute(path: str) -> str:
-        return str(Path(path).expanduser().absolute())
-
-    values = asdict(spec)
-    if spec.data and spec.data not in ("demo", "multi30k") and not spec.data.startswith("tatoeba:"):
-        values["data"] = absolute(spec.data)
-    for key in "train", "dev":
-        values[key] = values[key] and list(map(absolute, values[key]))
-    return values
-
-
-def differences(names: list[str], was: dict[str, Any], now: dict[str, Any]) -> str:
+def differences(names: list[str], was: Settings, now: Settings) -> str:
     changed = [name for name in names if name in was and was[name] != now[name]]
     return "; ".join(f"{flag(name)} was {was[name]} and is now {now[name]}" for name in changed)
 
 
-def make_tokenizers(corpus: Corpus, options: Options) -> tuple[Tokenizer, Tokenizer]:
-    def fit(lines: Any, size: int, role: Any) -> Tokenizer:
-        return train_tokenizer(lines, options.tokenizer, size, role=role, seed=VOCABULARY_SEED)
+def read_corpus(settings: Settings, seed: int) -> Corpus:
+    extra = BackTranslation.named_in(settings)
+    corpus = load_corpus(data_spec(settings), seed)
+    return extra.added_to(corpus, settings) if extra else corpus
 
-    text = corpus.vocabulary_text()
-    source, target = text.source, text.target
-    if options.joint_vocab:
-        joint = fit([*source, *target], options.vocab_size, "target")
-        return joint, joint
-    source_size = options.source_vocab_size or options.vocab_size
-    return fit(source, source_size, "source"), fit(target, options.vocab_size, "target")
+
+def origin(settings: Settings) -> str:
+    """A hash of the files that the cache is made from."""
+    extra = BackTranslation.named_in(settings)
+    return quick_fingerprint(data_spec(settings)) + (extra.fingerprint() if extra else "")
+
+
+def record(settings: Settings, options: Options) -> dict[str, Any]:
+    """The part of a run's record that resuming may change."""
+    extra = BackTranslation.named_in(settings)
+    synthetic = {"back_translation": extra._asdict()} if extra else {}
+    return {"options": asdict(options), **data_spec(settings).record(), **synthetic}
 
 
 def encode(
@@ -82,84 +73,114 @@ def encode(
     train, dropped = encode_pairs(corpus.train, source, target, options.max_train_length)
     if not len(train):
         raise UserError("Every training pair is too long. Raise --max-train-length.")
+    if corpus.synthetic:  # they come last, but some of them may have been dropped
+        real = corpus.train.take(range(len(corpus.train) - corpus.synthetic))
+        first = len(encode_pairs(real, source, target, options.max_train_length)[0])
+        train = replace(train, source=tagged(train.source, first))
     return TrainingData(train, list(corpus.dev.source), list(corpus.dev.target)), dropped
 
 
-def begin_run(folder: Path, layers: list[dict[str, Any]]) -> None:
-    """Read the corpus and make the tokenizers. Only then is anything in the folder replaced."""
-    given = presets.combine({}, layers)
-    spec, parent = data_spec(given), None
-    preset = given.get("preset", "small")
-    base = presets.preset_options(preset, demo=presets.is_demo(given))
-    if given.get("init_from"):
-        if Path(given["init_from"]).expanduser().resolve() == folder.resolve():
-            raise UserError("--init-from and --out name the same folder. Choose another --out.")
-        parent = read_model(given["init_from"]).description
-        known = parent.training.get("options", {}) | asdict(parent.model)
-        inherited = {
-            name: known[name] for name in SHAPE_OPTIONS + VOCABULARY_OPTIONS if name in known
-        }
-        base |= inherited | {"lr": base["lr"] * presets.FINE_TUNING_RATE}
-        if changed := differences(list(inherited), inherited, inherited | layers[0] | layers[-1]):
-            raise UserError(f"--init-from keeps a model's shape and vocabularies, but {changed}.")
+def inheritance(parent: Description, base: Settings, given: Settings) -> Settings:
+    """What fine-tuning changes in a preset."""
+    known = parent.training.get("options", {}) | asdict(parent.model)
+    inherited = {name: known[name] for name in SHAPE_OPTIONS + VOCABULARY_OPTIONS if name in known}
+    if changed := differences(list(inherited), inherited, inherited | given):
+        raise UserError(f"--init-from keeps a model's shape and vocabularies, but {changed}.")
+    return inherited | {"lr": base["lr"] * presets.FINE_TUNING_RATE}
+
+
+def begin_run(folder: Path, layers: list[Settings]) -> None:
+    """Read the corpus, make the tokenizers, and write all of a new run but its weights."""
+    given = presets.merge(layers)
+    spec, preset, parent = data_spec(given), given.get("preset", "small"), None
+    base = presets.preset_options(preset, demo=spec.is_demo)
+    if "spm" in given and (rivals := given.keys() & {"init_from", *VOCABULARY_OPTIONS}):
+        raise UserError(f"--spm gives the vocabularies. Leave out {flag(min(rivals))}.")
+    if "init_from" in given:
+        parent = read_model(given["init_from"], given.get("trust_code", False)).description
+        base |= inheritance(parent, base, given)
     options = presets.make_options(presets.combine(base, layers))
 
-    corpus = load_corpus(spec, options.seed)
-    if parent:
-        warn_if_reversed(parent.languages, corpus.languages)
-    source, target = (parent.source, parent.target) if parent else make_tokenizers(corpus, options)
-    data, dropped = encode(corpus, source, target, options)
-    for line in describe(corpus, data.train, dropped, source, target):
+    with in_memory(spec):
+        corpus = read_corpus(given, options.seed)
+        fits = preset == "small" and not spec.is_demo and not parent
+        fitted = sizing.defaults_for(corpus) if fits else {}
+        if "spm" in given:
+            fitted = {name: fitted[name] for name in fitted if name not in VOCABULARY_OPTIONS}
+        options = presets.make_options(presets.combine(base | fitted, layers))
+        if parent:
+            source, target = parent.source, parent.target
+            warn_if_reversed(parent.languages, corpus.languages)
+            warn_if_unreadable(corpus, source, target, "--init-from")
+        elif "spm" in given:
+            source, target = read_tokenizers(given["spm"])
+            warn_if_unreadable(corpus, source, target, "--spm")
+            options = replace(options, joint_vocab=source.to_bytes() == target.to_bytes())
+        else:
+            source, target = learn_tokenizers(corpus, options)
+        data, dropped = encode(corpus, source, target, options)
+        report = describe(corpus, data.train, dropped, source, target)
+    for line in *report, *sizing.describe(fitted, options):
         log.info("%s", line)
 
     shape = {name: getattr(options, name) for name in MODEL_OPTIONS}
     ratio = round(len(data.train.target.ids) / len(data.train.source.ids), 3)
     search = SearchDefaults(options.beam_size, options.length_penalty, options.max_length, ratio)
-    training = {
-        "preset": preset,
-        "options": asdict(options),
-        "data": anchored(spec),
-        "fingerprint": corpus.fingerprint(),
-    }
+    training = {"preset": preset, **record(given, options), "fingerprint": corpus.fingerprint()}
+    training["began_with"] = beginnings(given)
     model = ModelConfig(len(source), len(target), **shape)
     clear(folder)
     write_description(
         folder, Description(model, source, target, corpus.languages, search, training)
     )
-    with saving(folder / CACHE):
-        write_cache(folder, data, quick_fingerprint(spec))
+    write_cache(folder, data, origin(given))
 
 
-def resume_run(folder: Path, layers: list[dict[str, Any]]) -> None:
+def beginnings(given: Settings) -> dict[str, list[str]]:
+    """The files that only the start of a run reads."""
+    named = {"init_from": [given["init_from"]]} if "init_from" in given else {}
+    named |= {"spm": given["spm"]} if "spm" in given else {}
+    return {key: [str(Path(p).expanduser().resolve()) for p in named[key]] for key in named}
+
+
+def resume_run(folder: Path, layers: list[Settings]) -> None:
     """Refuse what would make this a different run, and record what may change, such as a budget."""
     description = read_description(folder)
     try:
         training = description.training
         stored, fingerprint = dict(training["options"]), {**training["fingerprint"]}
-        stored |= {key: value for key, value in training["data"].items() if value is not None}
-        presets.check(stored | {"preset": training["preset"]})
+        stored |= recorded(training) | training.get("back_translation", {})
+        stored = asdict(Options()) | stored | {"preset": training["preset"]}
+        presets.check({name: value for name, value in stored.items() if name != "pairs"})
+        began_with = dict(training.get("began_with", {}))
     except (UserError, *MALFORMED) as error:
         raise damaged(folder / CONFIG, error) from error
 
     settings = presets.combine(stored, layers)
     fixed = ["preset", *(name for name, spec in SPECS.items() if not spec.free)]
-    preset = {"preset": training["preset"]}
-    if changed := differences(fixed, stored | preset, preset | settings):
+    if changed := differences(fixed, stored, settings):
         raise UserError(f"Cannot resume {folder}: {changed}. Keep these, or use --init-from.")
-    options, spec = presets.make_options(settings), data_spec(settings)
-
-    origin = quick_fingerprint(spec)
-    if not cache_is_good(folder, origin):
-        corpus = load_corpus(spec, options.seed)
-        now = corpus.fingerprint()
-        if parts := [part for part in now if now[part] != fingerprint.get(part)]:
+    for name, paths in beginnings(settings).items():
+        if "began_with" not in training:  # a run of version 0.1.0, which kept no record
+            log.warning("%s has begun already, so %s is not used.", folder, flag(name))
+        elif began_with.get(name) != paths:
             raise UserError(
-                f"Cannot resume {folder}: the corpus has changed ({', '.join(parts)}). "
-                "Give the same data, or train on the new data with --init-from."
+                f"Cannot resume {folder}: it did not begin with {flag(name)} {' '.join(paths)}. "
+                f"Leave out {flag(name)} to go on, or choose another --out for a new run."
             )
-        data, _ = encode(corpus, description.source, description.target, options)
-        with saving(folder / CACHE):
-            write_cache(folder, data, origin)
-    updated = training | {"options": asdict(options), "data": anchored(spec)}
-    if updated != training:
-        write_description(folder, replace(description, training=updated))
+    options = presets.make_options(settings)
+
+    if not cache_is_good(folder, origin(settings)):
+        with in_memory(data_spec(settings)):
+            corpus = read_corpus(settings, options.seed)
+            now = corpus.fingerprint()
+            if parts := [part for part in now if now[part] != fingerprint.get(part)]:
+                raise UserError(
+                    f"Cannot resume {folder}: the corpus has changed ({', '.join(parts)}). "
+                    "Give the same data, or train on the new data with --init-from."
+                )
+            data, _ = encode(corpus, description.source, description.target, options)
+        write_cache(folder, data, origin(settings))
+    updated = {name: value for name, value in training.items() if name != "more_data"}
+    if (updated := updated | record(settings, options)) != training:
+        write_config(folder, replace(description, training=updated))

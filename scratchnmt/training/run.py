@@ -1,146 +1,143 @@
-"""`scratchnmt.train`: from options to a trained model folder."""
+"""One run, from its settings to a trained model folder."""
 
 import logging
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from scratchnmt.backend import get_device
+from scratchnmt.corpus.spec import data_spec, recorded
 from scratchnmt.errors import UserError
+from scratchnmt.models import ARCHITECTURES, build_model
+from scratchnmt.options import Options
 from scratchnmt.storage.claim import claim
 from scratchnmt.storage.files import SaveError
-from scratchnmt.storage.folder import CONFIG, STATE, WEIGHTS, read_description, read_model
+from scratchnmt.storage.folder import read_description, read_model
+from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
+from scratchnmt.storage.staging import staging
 from scratchnmt.training import presets
-from scratchnmt.training.journal import clock
+from scratchnmt.training.journal import Callback, clock
 from scratchnmt.training.loop import Trainer
-from scratchnmt.training.parallel import ProcessGroup, join_group
+from scratchnmt.training.parallel import ProcessGroup
 from scratchnmt.training.prepare import begin_run, resume_run
+from scratchnmt.training.presets import Settings
 from scratchnmt.training.schedule import MAX_FAILURES
-from scratchnmt.training.state import write_state
+from scratchnmt.training.selfcheck import checked
 
 log = logging.getLogger("scratchnmt")
 
 
-def train(
-    *,
-    config: str | os.PathLike[str] | None = None,
-    resume: bool = False,
-    overwrite: bool = False,
-    profile: bool = False,
-    **flags: Any,
-) -> Path:
-    """Train a model and return its folder.
-
-    The arguments are the flags of `scratchnmt train`, with _ for -, as in
-    `train(data="corpus", pair="zh-en", out="model", max_minutes=10)`. A mistake raises `UserError`.
-    Progress goes to the logger `scratchnmt`, at the level INFO.
-    """
-    group = join_group()
-    with group.working(), ExitStack() as held:
-        flags = {name: value for name, value in flags.items() if value is not None}
-        presets.check(flags)
-        layers = [presets.read_config(config) if config else {}, flags]
-        given = presets.combine({}, layers)
-        if resume and overwrite:
-            raise UserError("Give --resume or --overwrite, not both.")
-        if resume and "out" not in given:
-            raise UserError("--resume needs --out, to say which run.")
-        device = get_device(given.get("device", "auto"), given.get("precision"), group.local_rank)
-
-        def prepare() -> tuple[Path, bool]:
-            if profile:  # it leaves nothing behind, and touches no run in --out
-                given["out"] = held.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
-            folder = held.enter_context(claim(given.get("out"), may_exist=resume or overwrite))
-            resuming = resume and has_state(folder, given)
-            (resume_run if resuming else begin_run)(folder, layers)
-            return folder, resuming
-
-        held.enter_context(device.active())
-        group.connect(device)
-        try:
-            folder, resuming = group.lead(prepare)
-            trainer = start(folder, group, resuming, given.get("init_from"))
-            if profile:
+def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) -> Path | None:
+    """`layers` are a config file's settings and the flags. A profile leaves no folder."""
+    given = presets.merge(layers)
+    device = get_device(given.get("device", "auto"), given.get("precision"), group.local_rank)
+    try:
+        with ExitStack() as held:
+            with device.active():  # which back-translation runs on
+                folder, resuming = group.lead(lambda: prepare(layers, held))
+            description = read_description(folder)
+            config, options = description.model, Options(**description.training["options"])
+            auto = given.get("device" if device.name == "gpu" else "kernels", "auto") == "auto"
+            device = checked(device, config, ARCHITECTURES[config.arch], auto, options)
+            held.enter_context(device.active())
+            group.connect(device)
+            trainer = Trainer(folder, description, build_model(config), group)
+            if resuming:
+                trainer.restore()
+            else:
+                initialise(trainer, given)
+            trainer.load_epoch()
+            if given.get("profile"):
                 from scratchnmt.training.profile import profile_steps
 
                 table = profile_steps(trainer)
-                group.lead(lambda: print(table))
-            else:
-                run(trainer)
-        except SaveError as error:
-            raise UserError(f"{error} The last save is whole; `train --resume` goes on.") from error
-        except MemoryError as error:
-            raise UserError(
-                "Out of memory. Lower --batch-tokens or --batch-size, or keep the batch and add "
-                "--accumulate 4. If the model itself is too large, lower --hidden-size or "
-                "--vocab-size."
-            ) from error
-    return folder
+                return group.lead(lambda: print(table))
+            train_and_report(trainer, callback)
+            return trainer.out
+    except SaveError as error:
+        raise UserError(f"{error} What was last saved is whole.") from error
+    except MemoryError as error:
+        raise UserError(
+            "Out of memory. Lower --batch-tokens or --batch-size, or keep the batch and add "
+            "--accumulate 4. If the model itself is too large, lower --hidden-size or --vocab-size."
+        ) from error
 
 
-def has_state(folder: Path, given: dict[str, Any]) -> bool:
-    """Whether there is a run to resume. One that never reached its first save starts again."""
-    if (folder / STATE).exists():
-        return True
+def prepare(layers: list[Settings], held: ExitStack) -> tuple[Path, bool]:
+    """Claim the folder until `held` closes. Returns where the run is, and whether it has begun."""
+    given = presets.merge(layers)
+    out, resume = given.get("out"), given.get("resume", False)
+    if given.get("profile"):  # it leaves nothing behind, and touches no run in --out
+        out = held.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
+    folder = held.enter_context(claim(out, may_exist=resume or given.get("overwrite", False)))
+    if "init_from" in given and Path(given["init_from"]).expanduser().resolve() == folder.resolve():
+        raise UserError("--init-from and --out name the same folder. Choose another --out.")
+    if resume and (begun := begun_run(folder, given)):
+        resume_run(begun, layers)
+        return begun, True
+    if (folder / WEIGHTS).exists() or (folder / STATE).exists():
+        folder = held.enter_context(staging(folder))
+    begin_run(folder, layers)
+    return folder, False
+
+
+def begun_run(folder: Path, given: Settings) -> Path | None:
+    """The run to resume, if there is one. One that never reached its first save starts again."""
+    for place in folder / NEW, folder:
+        if (place / STATE).exists():
+            return place
     if (folder / WEIGHTS).exists():
         raise UserError(
             f"{folder} has no {STATE} to resume from. Train on from it with --init-from."
         )
     if (folder / CONFIG).exists():
-        stored = read_description(folder).training.get("data", {})  # refuses a foreign config.json
-        if not presets.is_demo(stored) and not (given.get("data") or given.get("train")):
+        stored = recorded(read_description(folder).training)
+        if not data_spec(stored).is_demo and not given.keys() & presets.CORPUS_KEYS:
             raise UserError(
                 f"The run in {folder} stopped before its first save. Repeat its whole command, "
                 "with the data, and add --resume."
             )
-    return False
+    return None
 
 
-def start(folder: Path, group: ProcessGroup, resuming: bool, init_from: str | None) -> Trainer:
-    trainer = Trainer(folder, group)
-    weights, optimizer, options = trainer.weights, trainer.optimizer, trainer.options
-    if resuming:
-        trainer.restore()
+def initialise(trainer: Trainer, given: Settings) -> None:
+    weights, average, options = trainer.weights, trainer.optimizer.average, trainer.options
+    if "init_from" in given:
+        parent = read_model(given["init_from"], given.get("trust_code", False))
+        weights.values[...] = parent.weights.values
+        weights.device.mirror(weights.values)
     else:
-        if init_from:
-            weights.values[...] = read_model(init_from).weights.values
-            weights.device.mirror(weights.values)
-        else:
-            weights.initialise(options.seed, options.init_range)
-        if optimizer.average is not None:
-            optimizer.average[...] = weights.values
-        group.lead(lambda: write_state(folder / STATE, optimizer, trainer.progress))
-    trainer.load_epoch()
-    return trainer
+        weights.initialise(options.seed, options.init_range)
+    if average is not None:
+        average[...] = weights.values
+    if (
+        trainer.folder == trainer.out
+    ):  # a replacement that has not taken a step is not worth keeping
+        trainer.group.lead(lambda: trainer.checkpoints.write(trainer.progress))
 
 
-def run(trainer: Trainer) -> None:
-    progress, folder = trainer.progress, trainer.folder
-    if trainer.finished() and progress.validated_step == progress.step:
+def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
+    progress, options, out = trainer.progress, trainer.options, trainer.out
+    if trainer.finished() and progress.validated_step == progress.step and trainer.folder == out:
         more = "--init-from" if progress.failures >= MAX_FAILURES else "A larger budget"
-        log.info("%s has finished: nothing to do. %s would train it further.", folder, more)
+        log.info("%s has finished: nothing to do. %s would train it further.", out, more)
         return
     count = sum(parameter.value.size for parameter in trainer.weights.parameters.values())
     verb = f"Resuming at step {progress.step}:" if progress.step else "Training"
     where = trainer.weights.device.describe()
     if trainer.group.size > 1:
         where += f" in {trainer.group.size} processes"
+    log.info(f"{verb} {options.arch}, {count:,} parameters, on {where}, into {out}")
+    if trainer.folder != out:
+        log.info("The model that is there now stays until this run's first validation.")
+    trainer.run(callback)
+    if trainer.spent() < 1 and 0 < options.patience <= progress.stale:
+        log.info(
+            f"Dev has not improved in {progress.stale} validations, so the run ends early. "
+            "To train on, resume it with a budget, such as --max-epochs."
+        )
     log.info(
-        "%s %s, %s parameters, on %s, into %s",
-        verb,
-        trainer.options.arch,
-        f"{count:,}",
-        where,
-        folder,
-    )
-    trainer.run()
-    log.info(
-        "Trained %d steps in %s, at %s tokens/s. %s holds the weights of step %d.",
-        progress.step,
-        clock(progress.seconds),
-        f"{progress.tokens / progress.seconds:,.0f}",
-        folder,
-        progress.best_step,
+        f"Trained {progress.step} steps in {clock(progress.seconds)}, at "
+        f"{progress.tokens / max(progress.seconds, 1e-6):,.0f} tokens/s. "
+        f"{out} holds the weights of step {progress.best_step}."
     )

@@ -25,3 +25,8 @@ def learning_rate(options: Options, share: float, failures: int) -> float:
     else:
         factor = 1.0
     return options.lr * factor * 0.5**failures  # (9.12)
+
+
+def gave_up(options: Options, progress: Progress) -> bool:
+    """Whether dev has failed to improve for so long that the run ends before its budget."""
+    return progress.failures >= MAX_FAILURES or 0 < options.patience <= progress.stale

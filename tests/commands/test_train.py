@@ -1,9 +1,11 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
 from benchmarks.limits import outcome
-from tests.runs import as_flags, command, corpus, refusal, settings, trained
+from tests.runs import as_flags, command, corpus, refusal, settings, trained, write_corpus
 
 
 def test_the_command_is_the_function_and_reports_on_standard_error(tmp_path):
@@ -18,7 +20,7 @@ def test_the_command_is_the_function_and_reports_on_standard_error(tmp_path):
 def test_with_no_data_it_shows_the_demo(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = command("train", *as_flags(settings(data=None, pair=None, max_steps=2)))
-    assert "synthetic" in result.stdout and result.stdout.endswith("translate runs/1\n")
+    assert "synthetic" in result.stdout and f"translate {Path('runs/1')} -t " in result.stdout
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -52,6 +54,8 @@ def test_a_flag_beats_the_config_which_beats_the_preset(tmp_path, encoding):
         ("pair = 3", "takes text"),
         ("batch_size = 3\nbatch_tokens = 9", "not both"),
         ("lr: 3", "line 1"),
+        ("init-from = ''", "--init-from is empty"),
+        ("trust-code = true", "no option trust_code"),
     ],
 )
 def test_a_mistake_in_the_config_names_the_file_and_the_cure(tmp_path, text, message):
@@ -70,9 +74,29 @@ def test_a_mistake_in_the_config_names_the_file_and_the_cure(tmp_path, text, mes
         ({"init_from": "missing"}, "no folder missing"),
         ({"out": None, "resume": True}, "--resume needs --out"),
         ({"out": __file__}, "is a file"),
+        ({"out": ""}, "'--out': It is empty"),
+        ({"init_from": ""}, "'--init-from': It is empty"),
     ],
 )
 def test_a_mistaken_flag_gets_a_line(tmp_path, change, message):
     flags = settings(out=tmp_path / "model") | change
     assert message in refusal("train", *as_flags(flags))
     assert not list(tmp_path.iterdir())
+
+
+def test_a_flag_changes_defaults_but_not_what_the_config_says(tmp_path):
+    (tmp_path / "run.toml").write_text("lr = 0.5\nsource-vocab-size = 300\n")
+    flags = settings(out=tmp_path / "model", config=tmp_path / "run.toml", lr=None, max_steps=1)
+    assert command("train", *as_flags(flags), "--optimizer", "adadelta").exit_code == 0
+    options = json.loads((tmp_path / "model/config.json").read_text())["training"]["options"]
+    assert [options[name] for name in ("lr", "source_vocab_size", "vocab_size")] == [0.5, 300, 600]
+
+
+def test_every_corpus_that_is_named_is_trained_on(tmp_path):
+    more, flags = write_corpus(tmp_path / "more", seed=1), settings(out=tmp_path / "m", max_steps=1)
+    files = "--train", more / "test.de", more / "test.en"
+    assert "410 for training" in command("train", *as_flags(flags), "--data", more, *files).stderr
+    shutil.rmtree(tmp_path / "m/cache")
+    assert command("train", "--resume", "--out", tmp_path / "m", "--max-steps", 2).exit_code == 0
+    dev = "--dev", more / "dev.de", more / "dev.en"
+    assert "more than once" in refusal("train", *as_flags(flags), *dev, *dev)

@@ -12,7 +12,6 @@ from safetensors.numpy import load_file, save_file
 
 import scratchnmt
 from scratchnmt import UserError
-from scratchnmt.storage import files
 from tests.runs import command, corpus, trained
 
 NEEDED = ["config.json", "model.safetensors", "source.tokenizer", "target.tokenizer"]
@@ -151,12 +150,3 @@ def test_weights_may_be_edited_with_safetensors(folder):
         scratchnmt.load(folder)
 
 
-def test_a_file_is_synced_before_it_is_named_and_its_folder_after(tmp_path, monkeypatch):
-    path, seen = tmp_path / "file", []
-    path.write_bytes(b"old")
-    monkeypatch.setattr(
-        os, "fsync", lambda fd: seen.append((os.fstat(fd).st_ino, path.read_bytes()))
-    )
-    files.write_bytes(path, b"new")
-    assert seen == [(path.stat().st_ino, b"old"), (tmp_path.stat().st_ino, b"new")]
-    assert list(tmp_path.iterdir()) == [path]

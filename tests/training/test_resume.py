@@ -19,6 +19,7 @@ from tests.runs import (
     as_flags,
     contents,
     corpus,
+    needs_signals,
     rows,
     settings,
     train,
@@ -105,6 +106,7 @@ def test_a_plateau_halves_the_rate_and_goes_back(tmp_path, monkeypatch):
     assert [path.name for path in tmp_path.glob("rewind*")] == ["rewind-6.safetensors"]
 
 
+@needs_signals
 def test_sigkill_loses_nothing(tmp_path):
     recipe = {"max_steps": 150, "valid_every": 10, "log_every": 1, "save_every": 0.002}
     calm = trained(**recipe)
@@ -112,11 +114,13 @@ def test_sigkill_loses_nothing(tmp_path):
     train(tmp_path, resume=True, **recipe)
     assert outcome(tmp_path) == outcome(calm)
     assert [row["step"] for row in rows(tmp_path) if "loss" in row] == list(range(1, 151))
-    assert not (tmp_path / ".partial").exists()
+    assert not list(tmp_path.glob(".*partial"))
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_first_and_the_folder_is_not_shared(number, tmp_path):
+@needs_signals
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_saves_first_and_the_folder_is_not_shared(name, tmp_path):
+    number = getattr(signal, name)
     flags = as_flags(settings(max_steps=10**6, valid_every=10**6, out=tmp_path))
     with subprocess.Popen([*PROGRAM, "train", *flags], stderr=subprocess.PIPE, text=True) as run:
         try:
@@ -196,6 +200,7 @@ def test_a_larger_budget_trains_on(finished):
         ({"hidden_size": 10}, "--hidden-size was 8 and is now 10"),
         ({"arch": "plain"}, "--arch was luong and is now plain"),
         ({"seed": 2}, "--seed was 1 and is now 2"),
+        ({"init_from": "parent"}, "did not begin with --init-from"),
         ({"preset": "best"}, "--preset was course"),
         ({"pair": "en-de"}, "training source, training target, dev source, dev target"),
     ],
@@ -218,16 +223,20 @@ def test_a_corpus_may_move_or_be_saved_again_but_not_change(finished, tmp_path):
 
 
 def test_relative_paths_resume_from_anywhere(tmp_path, monkeypatch):
-    monkeypatch.setenv("HOME", str(corpus()))
+    for home in "HOME", "USERPROFILE":
+        monkeypatch.setenv(home, str(corpus()))
     monkeypatch.chdir(corpus())
     train(tmp_path, data=None, train=("train.de", "~/train.en"), max_steps=2)
     monkeypatch.chdir(tmp_path)
     assert rows(scratchnmt.train(out=".", resume=True, max_steps=4))[-1]["step"] == 4
 
 
-def test_lost_best_weights_are_written_again(finished):
-    (finished / "model.safetensors").unlink()
+@pytest.mark.parametrize("truncated", [False, True])
+def test_lost_best_weights_are_written_again(finished, truncated, caplog):
+    path = finished / "model.safetensors"
+    path.write_bytes(path.read_bytes()[:-99]) if truncated else path.unlink()
     train(finished, resume=True)
+    assert ("is damaged" in caplog.text) == truncated
     assert scratchnmt.load(finished).translate(["eins"]) != [""]
 
 
@@ -236,3 +245,14 @@ def test_an_edited_recipe_is_noticed(finished):
     config.write_text(config.read_text().replace('"batch_size": 24', '"batch_size": 94'))
     with pytest.raises(UserError, match="disagree on batch_size"):
         scratchnmt.train(out=finished, resume=True, max_steps=30)
+
+
+def test_an_interrupted_replacement_leaves_the_old_model_and_resumes(finished, at_step):
+    recipe, old = {"seed": 2}, outcome(finished)
+    calm = trained(**recipe)
+    at_step[3] = terminate
+    with pytest.raises(Interrupted, match="earlier model stays"):
+        train(finished, overwrite=True, **recipe)
+    assert outcome(finished) == old
+    scratchnmt.train(out=finished, resume=True, device="cpu")
+    assert outcome(finished) == outcome(calm) and not (finished / ".new").exists()

@@ -1,10 +1,11 @@
 """Starting a run, and what goes wrong during one."""
 
+import itertools
 import json
 import logging
-import resource
 import shutil
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,9 @@ from benchmarks.limits import outcome
 from scratchnmt import UserError
 from scratchnmt.options import Options
 from scratchnmt.storage.folder import read_model
+from scratchnmt.storage.layout import STATE, WEIGHTS
+from scratchnmt.training import loop, pace
+from scratchnmt.training.loop import Trainer
 from scratchnmt.training.feed import Epoch
 from scratchnmt.training.schedule import learning_rate
 from scratchnmt.training.step import Step
@@ -77,15 +81,16 @@ def test_resume_does_not_replace_a_model_without_a_state(tmp_path):
 
 def test_runs_are_numbered_and_a_refused_one_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert str(train(None, max_steps=1)) == "runs/1"
+    assert train(None, max_steps=1).as_posix() == "runs/1"
     with pytest.raises(UserError):
         train(None, pair="de-fr")
-    assert str(train(None, max_steps=1)) == "runs/2"
+    assert train(None, max_steps=1).as_posix() == "runs/2"
 
 
 @contextmanager
 def room_for(size):
     """The system refuses to make a file larger than this, as it does on a full disk."""
+    resource = pytest.importorskip("resource", reason="Windows cannot limit the size of files.")
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     logging.disable()  # pytest keeps standard error in a file
@@ -105,7 +110,7 @@ def test_a_full_disk_leaves_the_last_save_whole(name, tmp_path):
     with pytest.raises(UserError, match="make room"), room_for((calm / name).stat().st_size // 2):
         train(tmp_path, resume=True, **recipe)
     assert (tmp_path / "state.safetensors").read_bytes() == before
-    assert read_model(tmp_path) and not (tmp_path / ".partial").exists()
+    assert read_model(tmp_path) and not list(tmp_path.glob(".*partial"))
     train(tmp_path, resume=True, **recipe)
     assert outcome(tmp_path)["best weights"] == outcome(calm)["best weights"]
 
@@ -199,3 +204,67 @@ def test_one_language_on_both_sides_with_a_joint_vocabulary(tmp_path):
     assert translator.source.to_bytes() == translator.target.to_bytes()
     assert translator.translate(["two five one"]) == ["two five one"]
     assert json.loads((tmp_path / "config.json").read_text())["languages"] == ["en", "en"]
+
+
+def test_init_from_warns_of_text_that_the_parent_cannot_read(tmp_path, caplog):
+    train(tmp_path / "same", init_from=trained(), max_steps=1)
+    assert "cannot read" not in caplog.text
+    train(tmp_path / "other", init_from=trained(), pair="zh-en", max_steps=1)
+    assert "cannot read the source text: 100% of its pieces are unknown" in caplog.text
+
+
+def test_a_diverged_run_keeps_its_last_good_state(tmp_path, caplog):
+    recipe = {"schedule": "linear", "valid_every": 100, "save_every": 0}
+    folder = shutil.copytree(fluent(), tmp_path / "model")
+    before = {name: (folder / name).read_bytes() for name in (STATE, WEIGHTS)}
+    scratchnmt.train(out=folder, resume=True, lr=1000, max_steps=210, save_every=0)
+    assert "The save of step 200 is untouched" in caplog.text
+    assert before == {name: (folder / name).read_bytes() for name in before}
+    scratchnmt.train(out=folder, resume=True, lr=0.001, max_steps=210)
+    assert rows(folder)[-1]["step"] == 210 and rows(folder)[-1]["dev_perplexity"] < 2
+    before = contents(folder)
+    with pytest.raises(UserError, match="earlier model is untouched"):
+        train(folder, overwrite=True, lr=1000, **recipe)
+    assert contents(folder) == before
+
+
+def test_validation_takes_a_tenth_of_a_time_budget(tmp_path, monkeypatch):
+    """By a clock on which a step takes a second, and a dev pair a quarter of one."""
+    now, step = [0.0], Trainer.train_step
+
+    def train_step(trainer):
+        now[0] += 1
+        step(trainer)
+
+    def validate(translator, data, select_by):
+        now[0] += len(data.dev_sources) / 4
+        return {"perplexity": 1 / now[0]}, []
+
+    clock = SimpleNamespace(monotonic=lambda: now[0], perf_counter=lambda: now[0])
+    monkeypatch.setattr(Trainer, "train_step", train_step)
+    for module in loop, pace:
+        monkeypatch.setattr(module, "time", clock)
+        monkeypatch.setattr(module, "validate", validate)
+    train(tmp_path, max_steps=None, max_minutes=1, valid_every=0)
+    assert [row["step"] for row in rows(tmp_path) if "dev_perplexity" in row] == [25, 48, 55]
+
+
+def test_a_slow_rehearsal_changes_neither_the_budget_nor_the_schedule(tmp_path, monkeypatch):
+    budget, runs = {"max_steps": None, "max_minutes": 1, "valid_every": 100}, []
+    for compiling in 0, 39:
+        ticks = itertools.count(step=3)
+        monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=ticks.__next__))
+        waits = itertools.islice(ticks, compiling // 3)
+        monkeypatch.setattr(Step, "rehearse", lambda *_, waits=waits: list(waits))
+        runs.append(rows(train(tmp_path / str(compiling), **budget)))
+    assert runs[0] == runs[1] and runs[0][-1]["step"] == 20
+
+
+def test_a_run_with_no_budget_of_its_own_ends_when_dev_stalls(tmp_path, monkeypatch, caplog):
+    scores = {"perplexity": 9.0, "bleu": 1.0, "chrf": 20.0}
+    monkeypatch.setattr(loop, "validate", lambda *_: (scores, []))
+    small = {"preset": "small", "select_by": None, "valid_every": 2}
+    with caplog.at_level("INFO"):
+        assert rows(train(tmp_path, max_steps=None, **small))[-1]["step"] == 8
+    assert "ends early" in caplog.text
+    assert rows(scratchnmt.train(out=tmp_path, resume=True, max_steps=20))[-1]["step"] == 20

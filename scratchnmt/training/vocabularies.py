@@ -1,0 +1,59 @@
+"""Where a run's two tokenizers come from: its corpus, the user's files, or a parent model."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from scratchnmt.corpus.splits import Corpus
+from scratchnmt.options import Options
+from scratchnmt.text.course import read_sentencepiece
+from scratchnmt.text.ids import UNK
+from scratchnmt.text.tokenizer_base import BYTE_PIECES
+from scratchnmt.text.tokenizers import Tokenizer, train_tokenizer
+
+log = logging.getLogger("scratchnmt")
+
+VOCABULARY_OPTIONS = ["tokenizer", "vocab_size", "source_vocab_size", "joint_vocab"]
+VOCABULARY_SEED = 0  # not the run's: models that differ only in their seed can form an ensemble
+SAMPLE_LINES = 5000
+MOST_UNKNOWN, MOST_BYTES = 0.05, 0.25  # shares of the pieces of a text that a vocabulary suits
+
+
+def learn_tokenizers(corpus: Corpus, options: Options) -> tuple[Tokenizer, Tokenizer]:
+    def fit(lines: Sequence[str], size: int, role: Literal["source", "target"]) -> Tokenizer:
+        return train_tokenizer(lines, options.tokenizer, size, role=role, seed=VOCABULARY_SEED)
+
+    text = corpus.vocabulary_text()
+    source, target = text.source, text.target
+    if options.joint_vocab:
+        joint = fit([*source, *target], options.vocab_size, "target")
+        return joint, joint
+    source_size = options.source_vocab_size or options.vocab_size
+    return fit(source, source_size, "source"), fit(target, options.vocab_size, "target")
+
+
+def read_tokenizers(files: Sequence[str | os.PathLike[str]]) -> tuple[Tokenizer, Tokenizer]:
+    source, target = (read_sentencepiece(Path(file).expanduser()) for file in files)
+    return source, target
+
+
+def warn_if_unreadable(corpus: Corpus, source: Tokenizer, target: Tokenizer, owner: str) -> None:
+    """For tokenizers that were learnt from other text, which may have had another alphabet."""
+    sides = ("source", source, corpus.train.source), ("target", target, corpus.train.target)
+    for side, tokenizer, lines in sides:
+        sample = tokenizer.encode_all(lines[:: -(-len(lines) // SAMPLE_LINES)])
+        ids = [piece for line in sample for piece in line]
+        in_bytes = {tokenizer.table.get(piece) for piece in BYTE_PIECES}
+        faults = [
+            (ids.count(UNK), MOST_UNKNOWN, "unknown"),
+            (sum(piece in in_bytes for piece in ids), MOST_BYTES, "spelt in bytes"),
+        ]
+        for count, limit, fate in faults:
+            if count > limit * len(ids):
+                log.warning(
+                    f"The vocabulary of {owner} cannot read the {side} text: "
+                    f"{count / len(ids):.0%} of its pieces are {fate}. Check the direction, or "
+                    f"leave out {owner} so that vocabularies are learnt from this text."
+                )
