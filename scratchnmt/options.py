@@ -43,6 +43,12 @@ class Options:
     encoder_dropout: float = option(0.0, "Dropout on the encoder's states.", 0, 0.95)
     word_dropout: float = option(0.0, "Dropout of whole words.", 0, 0.95)
     subword_sampling: float = option(0.0, "Chance that a piece is split, each epoch anew.", 0, 1)
+    join_pairs: float = option(
+        0.0, "Chance that a short pair is joined to another, each epoch anew.", 0, 0.95
+    )
+    copy_words: float = option(
+        0.0, "Chance that a pair gains a made-up word to copy; needs --joint-vocab.", 0, 0.95
+    )
     label_smoothing: float = option(0.0, "Share of the target spread over all pieces.", 0, 0.95)
     consistency: float = option(0.0, "Weight of R-Drop's loss; doubles a step's work.", 0, 100)
     weight_decay: float = option(0.0, "Each step shrinks weights by this times the rate.", 0, 10)
@@ -54,6 +60,7 @@ class Options:
         21000, "The same for the source; 0 is --vocab-size.", 0, 1_000_000
     )
     joint_vocab: bool = option(False, "One vocabulary for both sides.")
+    raw: bool = option(False, "Train on the text as it is, with no kept spans or variation.")
     max_train_length: int = option(256, "Drop pairs with more pieces on a side.", 1, MAX_PIECES)
     # The update
     batch_size: int = option(32, "Sentences in a batch.", 0, 1_000_000)
@@ -91,6 +98,10 @@ class Options:
     length_penalty: float = option(0.0, "The model's default length penalty.", 0, 10)
     max_length: int = option(
         70, "Its default longest output; 0 follows the source.", 0, 4 * MAX_PIECES
+    )
+    no_repeat_ngram: int = option(0, "Never write the same N pieces twice; 0 allows it.", 0, 100)
+    tune_search: bool = option(
+        False, "At the end, choose the length penalty and --no-repeat-ngram on dev."
     )
 
 

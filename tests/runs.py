@@ -51,7 +51,8 @@ FLUENT = {
 }
 PROGRAM = [sys.executable, "-m", "scratchnmt"]
 needs_signals = pytest.mark.skipif(
-    sys.platform == "win32", reason="On Windows, one process cannot send another a signal to handle."
+    sys.platform == "win32",
+    reason="On Windows, one process cannot send another a signal to handle.",
 )
 
 

@@ -28,6 +28,7 @@ from scratchnmt.storage.layout import METRICS as METRICS
 from scratchnmt.text.tokenizers import Tokenizer
 
 FORMAT = 1
+FIRST_SEARCH = "beam_size", "length_penalty", "max_length", "length_ratio"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class SearchDefaults:
     length_penalty: float = 1.0
     max_length: int = 0  # pieces; 0 derives it from the source's length and `length_ratio`
     length_ratio: float = 1.0  # target pieces for each source piece in the training text
+    no_repeat_ngram: int = 0
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ def write_config(folder: Path, description: Description) -> None:
         "format": FORMAT,
         "languages": description.languages,
         "model": asdict(description.model),
-        "search": asdict(description.search),
+        "search": {k: v for k, v in asdict(description.search).items() if v or k in FIRST_SEARCH},
         "crc32": checksums,
         "training": description.training,
     }

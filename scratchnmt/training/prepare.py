@@ -125,7 +125,13 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
 
     shape = {name: getattr(options, name) for name in MODEL_OPTIONS}
     ratio = round(len(data.train.target.ids) / len(data.train.source.ids), 3)
-    search = SearchDefaults(options.beam_size, options.length_penalty, options.max_length, ratio)
+    search = SearchDefaults(
+        options.beam_size,
+        options.length_penalty,
+        options.max_length,
+        ratio,
+        options.no_repeat_ngram,
+    )
     training = {"preset": preset, **record(given, options), "fingerprint": corpus.fingerprint()}
     training["began_with"] = beginnings(given)
     model = ModelConfig(len(source), len(target), **shape)

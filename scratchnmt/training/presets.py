@@ -182,6 +182,8 @@ def make_options(settings: dict[str, Any]) -> Options:
         raise UserError(f"The run would never end. Give one of {', '.join(map(flag, BUDGET))}.")
     if not options.batch_size and not options.batch_tokens:
         raise UserError("A batch would be empty. Give --batch-size or --batch-tokens above 0.")
+    if options.copy_words and not options.joint_vocab:
+        raise UserError("--copy-words needs one vocabulary for both sides. Add --joint-vocab.")
     if options.arch == "plain" and options.encoder_layers > 1:
         raise UserError("--arch plain has one encoder layer. Leave out --encoder-layers.")
     if options.arch != "plain" and options.decoder_input != "both":

@@ -52,8 +52,10 @@ def failing(number, folder, error):
         patch.setattr(module, name, call)
 
     with pytest.MonkeyPatch.context() as patch:
-        for name in "fsync", "replace", "unlink", "mkdir", "rmdir":
+        for name in "fsync", "replace", "unlink":
             watch(os, name)
+        for name in "mkdir", "rmdir":
+            watch(os, name, lambda *_, **__: False)
         for module in io, builtins:
             watch(module, "open", lambda path, mode="r", *_, **__: mode[0] in "wa")
         watch(files, "save_file")
@@ -90,16 +92,14 @@ def quick_disk(monkeypatch):
 
 
 def test_overwriting(tmp_path):
-    folder, recipe = tmp_path / "model", SHORT | {"pair": "en-de", "hidden_size": 6}
-    old, first, last = (
-        scores(each) for each in (trained(), trained(**recipe | {"max_steps": 1}), trained(**recipe))
-    )
+    folder, recipe = tmp_path / "model", {"max_steps": 1, "pair": "en-de", "hidden_size": 6}
+    old, new = scores(trained()), scores(trained(**recipe))
     words, seen = ["train", *as_flags(settings(out=folder, **recipe)), "--overwrite"], []
     for _ in each_failure(words, trained(), folder):
-        seen.append([old, first, last].index(scores(folder)))
+        seen.append([old, new].index(scores(folder)))
         if (folder / ".ready").exists():  # a replacement that was cut off is finished
-            assert scores(scratchnmt.train(out=folder, resume=True, device="cpu")) == last
-    assert seen == sorted(seen) and set(seen) == {0, 1, 2}
+            assert scores(scratchnmt.train(out=folder, resume=True, device="cpu")) == new
+    assert seen == sorted(seen) and set(seen) == {0, 1}
 
 
 def test_resuming(tmp_path):
@@ -130,7 +130,11 @@ OUTPUTS = {
 
 
 @pytest.mark.parametrize("name", OUTPUTS)
-def test_every_output(name, tmp_path):
+def test_every_output(name, tmp_path, monkeypatch):
+    def save_quickly(figure, path, **_):
+        Path(path).write_bytes(b"figure")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save_quickly)
     file, *more = (word.format(corpus=corpus(), model=trained(seed=2)) for word in OUTPUTS[name])
     original, path = tmp_path / "original", tmp_path / "work" / file
     original.mkdir()

@@ -148,5 +148,3 @@ def test_weights_may_be_edited_with_safetensors(folder):
     save_file({name: tensor + np.float32("nan") for name, tensor in zeros.items()}, path)
     with pytest.raises(UserError, match="not finite"):
         scratchnmt.load(folder)
-
-

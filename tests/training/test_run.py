@@ -17,8 +17,8 @@ from scratchnmt.options import Options
 from scratchnmt.storage.folder import read_model
 from scratchnmt.storage.layout import STATE, WEIGHTS
 from scratchnmt.training import loop, pace
-from scratchnmt.training.loop import Trainer
 from scratchnmt.training.feed import Epoch
+from scratchnmt.training.loop import Trainer
 from scratchnmt.training.schedule import learning_rate
 from scratchnmt.training.step import Step
 from scratchnmt.training.validation import improves
