@@ -9,7 +9,7 @@ from scratchnmt.options import Options, flag
 AMPLE_PAIRS = 20_000
 
 
-def defaults_for(corpus: Corpus) -> dict[str, Any]:
+def defaults_for(corpus: Corpus, given: Mapping[str, Any] = {}) -> dict[str, Any]:
     """Options to lay over the preset. They do not depend on the seed, so ensembles still form."""
     text = corpus.vocabulary_text()
     if len(text) >= AMPLE_PAIRS:
