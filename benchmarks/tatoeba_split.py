@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 from splits import write_split
 
-from scratchnmt.corpus.files import single_file
-from scratchnmt.corpus.tables import read_table
+from scratchnmt.corpus.reading import all_pairs, read_split
+from scratchnmt.corpus.spec import DataSpec
 from scratchnmt.text.pairs import Pairs, content_hash, linked_groups
 
 HELD_OUT = 1000  # pairs for test, and as many for dev
@@ -35,7 +35,7 @@ def split(pairs: Pairs) -> dict[str, Pairs]:
 @click.argument("archive", metavar="CMN-ENG.ZIP", type=click.Path(exists=True, dir_okay=False))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
 def main(archive: str, out: Path) -> None:
-    splits = split(read_table(single_file(archive), ("zh", "en")).pairs)
+    splits = split(all_pairs(read_split(DataSpec(archive, "zh-en"), "train")))
     for name, pairs in splits.items():
         write_split(out, name, "zh-en", pairs)
     hashes = {name: content_hash([*p.source, *p.target]) for name, p in splits.items()}

@@ -55,7 +55,7 @@ def command(
     first, *others = (translator.description for translator in translators)
     for model, other in zip(models[1:], others):
         warn_if_unlike(model, other, first, on_dev=given["split"] == "dev")
-    test = take_test_set(given, models, first)
+    test, _ = take_test_set(given, models, first)
     pairs, systems = lengthened(test, join), []
     for model, translator in zip(models, translators):
         log.info("Translating %s lines with %s", f"{len(pairs):,}", model)

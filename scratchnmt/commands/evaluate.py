@@ -42,9 +42,9 @@ def command(
     from scratchnmt.evaluation.report import evaluate, worst_lines
 
     translator = load(*models, **flags.take_device(given))
-    pairs = take_test_set(given, models, translator.description)
+    pairs, inputs = take_test_set(given, models, translator.description)
     with ExitStack() as stack:
-        file = stack.enter_context(writing(output)) if output else None
+        file = stack.enter_context(writing(output, *models, *inputs)) if output else None
         translations = translator.translate(pairs.source, **given)
         if file:
             file.writelines(f"{line}\n" for line in translations)

@@ -3,8 +3,9 @@
 import csv
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -15,7 +16,7 @@ from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
     from scratchnmt.corpus.inspection import Inspection, Scores
-    from scratchnmt.corpus.splits import DataSpec, Pairs
+    from scratchnmt.corpus.splits import Pairs
     from scratchnmt.decoding.translator import Translator
 
 
@@ -51,6 +52,7 @@ def command(
     """
     from scratchnmt.corpus.inspection import inspect
     from scratchnmt.corpus.languages import warn_if_reversed
+    from scratchnmt.corpus.locate import files_of
     from scratchnmt.corpus.spec import data_spec
     from scratchnmt.corpus.splits import in_memory
     from scratchnmt.decoding.translator import load
@@ -58,6 +60,8 @@ def command(
     outputs = {name: path for name in ("kept", "rejected", "ranked") if (path := given.pop(name))}
     if not model and (reject_below is not None or "ranked" in outputs):
         raise UserError("--reject-below and --ranked need a --model to score the pairs.")
+    if len({Path(path).resolve() for path in outputs.values()}) < len(outputs):
+        raise UserError("--kept, --rejected and --ranked each need a file of their own.")
     translator = load(model, **flags.take_device(given)) if model else None
     given = {name: value for name, value in given.items() if value not in (None, ())}
     if not given.get("data") and not given.get("train"):
@@ -65,27 +69,19 @@ def command(
     if translator and "pair" not in given:
         given["pair"] = pair_of(translator.description)
     spec = data_spec(given)
-    check_outputs(list(outputs.values()), spec)
-    with in_memory(spec):
-        found = inspect(spec)
-    if translator:
-        warn_if_reversed(translator.description.languages, found.languages)
-        found.rank(lambda pairs: per_piece(translator, pairs), reject_below)
+    inputs = [file.path for file in files_of(spec)]
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(writing(outputs[name], *inputs)) for name in outputs}
+        with in_memory(spec):
+            found = inspect(spec)
+        if translator:
+            warn_if_reversed(translator.description.languages, found.languages)
+            found.rank(lambda pairs: per_piece(translator, pairs), reject_below)
+        for name, file in files.items():
+            write_table(file, outputs[name], *found.table(name))
     click.echo(json.dumps(as_object(found)) if as_json else "\n".join(report(found, examples)))
-    for name, path in outputs.items():
-        header, rows = found.table(name)
-        write_table(path, header, rows)
-        click.echo(f"Wrote {len(rows):,} pairs to {path}.", err=True)
-
-
-def check_outputs(outputs: list[str], spec: "DataSpec") -> None:
-    from scratchnmt.corpus.locate import files_of
-
-    taken = {file.path.resolve() for file in files_of(spec)}
-    for name in outputs:
-        if (path := Path(name).resolve()) in taken:
-            raise UserError(f"{name} is a file of the corpus, or is named twice. Choose another.")
-        taken.add(path)
+    for path in outputs.values():
+        click.echo(f"Wrote {path}.", err=True)
 
 
 def per_piece(translator: "Translator", pairs: "Pairs") -> "Scores":
@@ -132,16 +128,14 @@ def report(found: "Inspection", examples: int) -> Iterator[str]:
     yield f"\nOf the training pairs, {len(train.entries) - rejected:,} pass and {rejected:,} fail."
 
 
-def write_table(path: str, header: Sequence[str], rows: list[list[str]]) -> None:
+def write_table(file: TextIO, path: str, header: Sequence[str], rows: list[list[str]]) -> None:
     """Cells are quoted throughout or not at all, so that `train` reads them back as they were."""
     from scratchnmt.text.tokenizer_base import one_line
 
     rows = [list(header), *([one_line(cell) for cell in row] for row in rows)]
     mark = "," if path.lower().removesuffix(".gz").endswith(".csv") else "\t"
-    with writing(path) as file:
-        if mark == "," or any(cell.startswith('"') for row in rows for cell in row):
-            csv.writer(file, delimiter=mark, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(
-                rows
-            )
-        else:
-            file.writelines(mark.join(row) + "\n" for row in rows)
+    if mark == "," or any(cell.startswith('"') for row in rows for cell in row):
+        writer = csv.writer(file, delimiter=mark, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer.writerows(rows)
+    else:
+        file.writelines(mark.join(row) + "\n" for row in rows)

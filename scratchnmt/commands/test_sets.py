@@ -27,13 +27,15 @@ test_set = flags.together(
 )
 
 
-def take_test_set(given: dict[str, Any], models: tuple[str, ...], first: "Description") -> "Pairs":
-    """Remove the `test_set` flags but --lowercase from `given`, and read the pairs they name.
+def take_test_set(
+    given: dict[str, Any], models: tuple[str, ...], first: "Description"
+) -> tuple["Pairs", list[Path]]:
+    """Take the `test_set` flags but --lowercase from `given`; return the pairs and their files.
 
     The first model supplies the direction, and the dev set if the data has none.
     """
     from scratchnmt.corpus.languages import warn_if_reversed
-    from scratchnmt.corpus.locate import stated_languages
+    from scratchnmt.corpus.locate import files_of, stated_languages
     from scratchnmt.corpus.report import first_pair
     from scratchnmt.corpus.splits import DataSpec, read_aligned
     from scratchnmt.training.recall import choose_split, warn_if_trained_on
@@ -57,7 +59,7 @@ def take_test_set(given: dict[str, Any], models: tuple[str, ...], first: "Descri
     if files or split != "train":
         for folder in dict.fromkeys(folders):
             warn_if_trained_on(pairs, folder, None if files else spec)
-    return pairs
+    return pairs, [] if spec.is_download else [file.path for file in files_of(spec)]
 
 
 def pair_of(description: "Description") -> str | None:

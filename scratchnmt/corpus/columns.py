@@ -1,21 +1,21 @@
 """Which row of a table is its header, and which two columns are meant. Rules: docs/data.md."""
 
-from __future__ import annotations
-
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from itertools import pairwise
 
 from scratchnmt.corpus.delimited import Row
-from scratchnmt.corpus.languages import closest, is_language, is_well_known, language_code
+from scratchnmt.corpus.files import TextFile
+from scratchnmt.corpus.languages import Two, closest, is_language, is_well_known, language_code
+from scratchnmt.errors import UserError
 
 _ROLES = [("source", "target"), ("src", "tgt"), ("src", "trg"), ("input", "output")]
 _ROLES += [("original", "translation"), ("original", "translated"), ("原文", "译文")]
 _FILLER = "(sentence|sent|text|word|phrase|line|col|column|lang|language)s?[0-9]*|[ab012]"
 _LABEL = "|".join([_FILLER, "question|answer|index", *(name for role in _ROLES for name in role)])
-ROW_NUMBERS = "id", "no"  # more often than they are Indonesian and Norwegian
+_ROW_NUMBERS = "id", "no"  # more often than they are Indonesian and Norwegian
+_TATOEBA_CREDIT = "CC-BY 2.0 (France) Attribution: tatoeba.org"  # begins the third cell
 SENTENCE = "."  # stands for a cell that is too long to be a label, or is punctuated
-
-Two = tuple[str, str]
 
 
 def words_of(cell: str, without: str = "") -> str:
@@ -26,64 +26,95 @@ def words_of(cell: str, without: str = "") -> str:
     return "-".join(word for word in words if not re.fullmatch(without, word))
 
 
-def languages_in(cells: list[str]) -> dict[int, str]:
-    """The language that each column is named for, as in `eng_Latn` or `French words/sentences`."""
-    names = {place: words_of(cell, _LABEL) for place, cell in enumerate(cells)}
-    found = {place: name for place, name in names.items() if is_language(name)}
-    if len(found) > 2:
-        found = {p: name for p, name in found.items() if is_well_known(name)}
-    if len(found) > 2:
-        found = {p: name for p, name in found.items() if name not in ROW_NUMBERS}
-    return {place: language_code(name) for place, name in found.items()}
+def find_header(rows: list[Row], languages: Two | None, names: Sequence[str]) -> Row | None:
+    """One of the first ten rows that names the columns, or else a first row made of labels."""
+    for row in rows[:10]:
+        if row[0] == 0 or _named(row[1], languages, names):
+            return row
+    row = next((row for row in rows if sum(bool(c.strip()) for c in row[1]) > 1), rows[0])
+    found = [name for name in _languages_in(row[1]).values() if name.count("-") < 2]
+    labels = {words_of(c) for c in row[1] if not words_of(c, _LABEL)} - {"", "a", "b"}
+    if known := set(filter(is_well_known, found)):  # beside one of these, `shp` is a code too
+        labels |= set(map(language_code, found if "".join(row[1]).islower() else known))
+    ours = [name for name in found if closest(name, languages or ())]
+    names_one = len(ours) == 1 and re.fullmatch(r"\w{4,}", ours[0])  # English, not en or In
+    return row if len(labels) > 1 or names_one else None
 
 
-@dataclass(frozen=True)
-class Wanted:
-    """What the flags ask for: the languages of --pair, and the names in --columns."""
+def find_columns(
+    file: TextFile, rows: list[Row], header: Row | None, languages: Two | None, names: Sequence[str]
+) -> tuple[Sequence[int], Two | None]:
+    """The source and target columns, or none if they are in doubt, and their languages."""
+    cells, width = header[1] if header else [], max(len(row[1]) for row in rows)
+    named, places = _languages_in(cells), _named(cells, languages, names)
+    if names and "".join(names).isdecimal():
+        places = [int(name) - 1 for name in names if 1 <= int(name) <= width]
+    elif not names and not header:
+        places, languages = _by_name(file, rows, languages)
+    elif not (places or names or languages):
+        places = list(named)
+    if len(places) != 2 or (width > 2 and not names and _hold_no_text(rows, header, places)):
+        return [], languages
+    if not languages and named.keys() >= set(places):
+        return places, (language_code(named[places[0]]), language_code(named[places[1]]))
+    return places, languages
 
-    languages: Two | None
-    columns: Two | None
 
-    def named_in(self, cells: list[str]) -> tuple[int, int] | None:
-        """The source and target columns, if this row names exactly two."""
-        for names in [self.columns] if self.columns else [self.languages, *_ROLES]:
-            found = [_places(name, cells) for name in names or ()]
-            places = list(dict.fromkeys(place for each in found for place in each))
-            if len(places) == 2 and all(found):
-                return places[0], places[1]
-        return None
-
-    def header(self, rows: list[Row]) -> Row | None:
-        """One of the first ten rows that names the columns, or else a first row of labels."""
-        if named := next((row for row in rows[:10] if self.named_in(row[1])), None):
-            return named
-        first = next((row for row in rows if sum(bool(c.strip()) for c in row[1]) > 1), rows[0])
-        return first if first[0] == 0 or self._labels(first[1]) else None
-
-    def _labels(self, cells: list[str]) -> bool:
-        """Two different labels make a header. So does the name of one of the pair's languages."""
-        words = [words_of(cell) for cell in cells]
-        labels = {
-            w
-            for w, cell in zip(words, cells)
-            if w not in ("", "a", "b") and not words_of(cell, _LABEL)
-        }
-        named = {words_of(cells[p], _LABEL): code for p, code in languages_in(cells).items()}
-        codes = {code for name, code in named.items() if name.count("-") < 2}
-        known = set(filter(is_well_known, codes))
-        ours = set(map(language_code, self.languages or ()))
-        by_name = [code for name, code in named.items() if len(name) > 3 and name.isalpha()]
-        if sum(code in ours for code in by_name) == 1 and len(codes) == len(named):
-            return True
-        in_lower_case = not ours and known and "".join(cells).islower()  # such as es, shp
-        return len(labels | (codes if in_lower_case else known)) > 1
+def _named(cells: list[str], languages: Two | None, names: Sequence[str]) -> list[int]:
+    """The two cells that are --columns, else the pair's languages, else source and target."""
+    for wanted in [names] if names and not "".join(names).isdecimal() else [languages, *_ROLES]:
+        found = [_places(name, cells) for name in wanted or ()]
+        places = list(dict.fromkeys(place for each in found for place in each))
+        if len(places) == 2 and all(found):
+            return places
+    return []
 
 
 def _places(name: str, cells: list[str]) -> list[int]:
     """The cells that are this name as they stand, or else once their other labels are left out."""
     found = [i for i, cell in enumerate(cells) if cell.strip().casefold() == name.casefold()]
-    found = found or [
-        i for i, cell in enumerate(cells) if words_of(cell) == words_of(name) != SENTENCE
-    ]
-    found = found or [i for i, cell in enumerate(cells) if words_of(cell, _FILLER) == name]
+    for without in ("", _FILLER) if words_of(name) not in ("", SENTENCE) else ():
+        found = found or [i for i, c in enumerate(cells) if words_of(c, without) == words_of(name)]
     return found or closest(name, [words_of(cell, _LABEL) for cell in cells])
+
+
+def _languages_in(cells: list[str]) -> dict[int, str]:
+    """The columns that are named for a language, as `eng_Latn` and `French sentences` are."""
+    found = {i: name for i, c in enumerate(cells) if is_language(name := words_of(c, _LABEL))}
+    surer = {i: name for i, name in found.items() if is_well_known(name)}
+    return found if len(found) < 3 else {i: n for i, n in surer.items() if n not in _ROW_NUMBERS}
+
+
+def _hold_no_text(rows: list[Row], header: Row | None, places: Sequence[int]) -> bool:
+    """Whether one of these columns repeats a label all the way down, or numbers the rows."""
+    for i in places:
+        cells = [words_of(row[1][i]) for row in rows if len(row[1]) > i and row is not header]
+        may_count = not header or words_of(header[1][i]) in _ROW_NUMBERS
+        repeats = len(set(cells)) == 1 and cells[0] != SENTENCE
+        if len(cells) > 2 and (repeats or (may_count and "".join(cells).isdecimal())):
+            return True
+    return False
+
+
+def _by_name(file: TextFile, rows: list[Row], pair: Two | None) -> tuple[list[int], Two | None]:
+    """Without a header, source comes first unless the file is Tatoeba's or is named otherwise."""
+    codes = [language_code(language) for language in pair or ()]
+    if other := tatoeba_language(file, rows, pair):
+        stranger = other not in codes and all(map(is_well_known, [other, *codes]))
+        if pair and (codes.count("en") != 1 or stranger):
+            raise UserError(f"{file} has {other} and English. Use --pair {other}-en or en-{other}.")
+        return [0, 1] if codes[:1] == ["en"] else [1, 0], pair or (other, "en")
+    words = [language_code(word) for word in re.split(r"[\W_2]+", file.name)[:-1] if word != "to"]
+    if not pair and len(words) == 2 and all(map(is_well_known, words)):
+        return [0, 1], (words[0], words[1])
+    backwards = len(set(codes)) == 2 and (codes[1], codes[0]) in pairwise(words)
+    return [1, 0] if backwards else [0, 1], pair
+
+
+def tatoeba_language(file: TextFile, rows: list[Row], pair: Two | None) -> str | None:
+    """If this is a file from manythings.org, the language that follows its English."""
+    other = language_code(file.name[:3]) if re.fullmatch(r"[a-z]{3}\.txt", file.name) else None
+    if any("".join(cells[2:]).startswith(_TATOEBA_CREDIT) for _, cells in rows[:10]):
+        return other or "other"
+    in_its_zip = re.match(r"[a-z]{3}-eng\b", file.path.name.lower())
+    return other if in_its_zip or set(map(language_code, pair or ())) == {"en", other} else None

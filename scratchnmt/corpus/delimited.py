@@ -1,7 +1,5 @@
 """Cut the lines of a TSV or CSV into cells, and tell a spreadsheet's quotes from a sentence's."""
 
-from __future__ import annotations
-
 import csv
 import logging
 import re

@@ -8,14 +8,16 @@ import lzma
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
 from scratchnmt.errors import UserError
 from scratchnmt.text.lines import StrPath, open_bytes, read_available
+from scratchnmt.text.pairs import Pairs
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,18 @@ class TextFile:
     def lines(self, encoding: str | None) -> Iterator[str]:
         with self.open() as stream:
             for lines in read_available(stream, str(self), encoding):
-                if 4 * lines[0].count("\0") > max(len(lines[0]), 4):
-                    raise UserError(
-                        f"{self} is full of NUL characters, so it is not text in this encoding. "
-                        "If it is UTF-16, pass --encoding utf-16le or utf-16be."
-                    )
                 yield from lines
+
+
+@dataclass(frozen=True)
+class Table:
+    """The pairs of one table or of two aligned files, and where each of them is."""
+
+    pairs: Pairs
+    languages: tuple[str, str]
+    name: str
+    lines: Sequence[int]
+    skipped: Counter[str] = field(default_factory=Counter)  # rows that gave no pair, by reason
 
 
 def is_zip(path: Path) -> bool:

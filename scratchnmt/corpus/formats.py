@@ -129,18 +129,16 @@ def _workbook(file: TextFile, encoding: str | None) -> Iterator[Row]:
     with file.open() as stream:
         try:
             book = calamine.CalamineWorkbook.from_filelike(stream)
-            sheets = [
-                sheet for sheet in map(book.get_sheet_by_name, book.sheet_names) if sheet.height
-            ]
+            sheets = [s for s in map(book.get_sheet_by_name, book.sheet_names) if s.width > 1]
         except calamine.CalamineError as error:
             raise UserError(f"{file} is damaged or locked ({error}). Save it again.") from None
+    if not sheets:
+        raise UserError(f"{file} has no sheet with two columns. Check the file.")
+    sheet = max(sheets, key=lambda sheet: sheet.height)
     if len(sheets) > 1:
-        log.warning(
-            f"{file}: of its {len(sheets)} sheets only the first, {sheets[0].name}, is read."
-        )
-    for sheet in sheets[:1]:
-        for number, cells in enumerate(sheet.to_python(), sheet.start[0] + 1):
-            yield number, list(map(_text, cells))
+        log.warning(f"{file}: of its {len(sheets)} tables only the longest, {sheet.name}, is read.")
+    for number, cells in enumerate(sheet.to_python(), sheet.start[0] + 1):
+        yield number, list(map(_text, cells))
 
 
 def _library(file: TextFile, name: str) -> Any:

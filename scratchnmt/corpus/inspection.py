@@ -21,8 +21,8 @@ Scores = NDArray[np.float64]
 
 UNLIKELY = "unlikely under the model"
 MISMATCHED_PAIRS = 1000
-MISMATCHED_CAUGHT = 0.9
-DEVIATIONS = 2.0
+SHARE_OF_THE_WAY = 0.4
+DEVIATIONS = 2.5
 
 
 class Entry(NamedTuple):
@@ -126,12 +126,12 @@ def mismatched(pairs: Pairs) -> Pairs:
 
 
 def natural_threshold(scores: Scores, of_mismatched: Scores) -> float:
-    """Below it, a pair scores like most mismatched ones and also far worse than a typical pair.
+    """Below it, a pair is well on the way to scoring as a mismatched one, and is an outlier too.
 
-    The second condition keeps a weak model, which finds every pair unlikely, from rejecting many.
+    It need not go the whole way: a model that trained on a wrong pair has half learnt it. The
+    second condition keeps a weak model, which finds every pair unlikely, from rejecting many.
     """
     lower, median, upper = np.quantile(scores, [0.25, 0.5, 0.75])
     deviation = (upper - lower) / 1.349  # the standard one, were the scores normal
-    return float(
-        min(np.quantile(of_mismatched, MISMATCHED_CAUGHT), median - DEVIATIONS * deviation)
-    )
+    gap = median - np.median(of_mismatched)
+    return float(median - max(SHARE_OF_THE_WAY * gap, DEVIATIONS * deviation))

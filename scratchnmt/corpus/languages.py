@@ -16,6 +16,7 @@ from scratchnmt.text.pairs import Pairs
 if TYPE_CHECKING:
     from langcodes import Language
 
+Two = tuple[str, str]  # a source and a target
 UNNAMED = ("source", "target")
 
 # Each of these is some language's code, and far more often something else.

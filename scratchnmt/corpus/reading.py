@@ -6,11 +6,11 @@ import logging
 from collections.abc import Iterator, Sequence
 
 from scratchnmt.corpus import demo
-from scratchnmt.corpus.files import TextFile, single_file
+from scratchnmt.corpus.files import Table, TextFile, single_file
 from scratchnmt.corpus.languages import UNNAMED, is_language, language_code
 from scratchnmt.corpus.locate import locate, stated_languages
 from scratchnmt.corpus.spec import DataSpec
-from scratchnmt.corpus.tables import Table, read_table
+from scratchnmt.corpus.tables import read_table
 from scratchnmt.errors import UserError
 from scratchnmt.text.lines import StrPath
 from scratchnmt.text.pairs import Pairs

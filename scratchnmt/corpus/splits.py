@@ -13,11 +13,11 @@ import numpy as np
 
 from scratchnmt.corpus import demo, downloads
 from scratchnmt.corpus.delimited import QUOTINGS
+from scratchnmt.corpus.files import Table
 from scratchnmt.corpus.languages import warn_if_swapped
 from scratchnmt.corpus.locate import SPLITS, files_of, stated_languages
 from scratchnmt.corpus.reading import all_pairs, read_aligned, read_split
 from scratchnmt.corpus.spec import DataSpec
-from scratchnmt.corpus.tables import Table
 from scratchnmt.errors import UserError
 from scratchnmt.text.pairs import (
     MAX_DEV_PAIRS,

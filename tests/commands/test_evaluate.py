@@ -9,7 +9,7 @@ import pytest
 import sacrebleu
 
 import scratchnmt
-from tests.runs import WORDS, command, corpus, fluent, refusal, rows, train, trained
+from tests.runs import WORDS, command, contents, corpus, fluent, refusal, rows, train, trained
 
 
 def evaluate(*words):
@@ -146,3 +146,12 @@ def test_the_translations_the_worst_lines_and_the_baseline(tmp_path):
     each = sorted(sacrebleu.sentence_chrf(h, [r]).score for h, r in zip(written, wanted))
     assert [line["chrf"] for line in scores["worst"]] == each[:3]
     assert f"Line {scores['worst'][0]['line']}," in command("evaluate", *words).stdout
+
+
+def test_the_output_may_not_replace_the_test_set_or_the_model(tmp_path):
+    files = [shutil.copy(corpus() / name, tmp_path) for name in ("test.de", "test.en")]
+    model = shutil.copytree(trained(), tmp_path / "model")
+    before = contents(tmp_path)
+    for output in files[1], model / "config.json":
+        assert "Choose another" in refusal("evaluate", model, "--test", *files, "-o", output)
+    assert contents(tmp_path) == before

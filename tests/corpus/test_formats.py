@@ -106,11 +106,11 @@ def test_a_workbook(tmp_path, caplog):
     for row in [], ["My corpus"], ["English", "French"], *zip([*ENGLISH[:2], 3], FRENCH):
         book.active.append(row)
     book.create_sheet("Empty")
-    book.create_sheet("Notes").append(["A note"])
+    book.create_sheet("Notes", 0).append(["A note", "by the author"])
     book.save(tmp_path / "a.xlsx")
     table = read(tmp_path / "a.xlsx")
     assert (table.pairs, list(table.lines)) == (FR_EN, [4, 5, 6])
-    assert "of its 2 sheets" in caplog.text
+    assert "of its 2 tables" in caplog.text
 
 
 def test_a_missing_reader_names_its_extra(tmp_path, monkeypatch):

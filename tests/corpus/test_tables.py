@@ -176,6 +176,11 @@ def test_a_header_that_settles_nothing_is_neither_trained_on_nor_guessed_at(read
         assert read(f"{header}\n{EN_FR}", "a.csv", columns=columns) == list(zip(FRENCH, ENGLISH))
 
 
+def test_a_column_that_repeats_a_label_is_not_text(read):
+    with pytest.raises(UserError, match="--columns"):
+        read("".join(f"web,{row}\n" for row in EN_FR.splitlines()), "a.csv")
+
+
 def test_two_columns_in_one_language_and_three_languages_need_a_choice(read):
     for header, languages in ("pt-PT,pt-BR,en", ("pt", "en")), ("de,fr,en", None):
         with pytest.raises(UserError, match="--columns"):
