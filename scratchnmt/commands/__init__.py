@@ -21,6 +21,7 @@ COMMANDS = [
     "translate",
     "evaluate",
     "score",
+    "tokenize",
     "compare",
     "plot",
     "explain",

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from array import array as Growing
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -42,6 +43,20 @@ class Sentences:
         i = range(len(self))[i]
         return self.ids[self.offsets[i] : self.offsets[i + 1]]
 
+    def __add__(self, other: Sentences) -> Sentences:
+        ids = np.concatenate([self.ids, other.ids], dtype=self.ids.dtype)
+        return Sentences.cut(ids, np.concatenate([self.lengths, other.lengths]))
+
+    @classmethod
+    def cut(cls, ids: Ints, lengths: Ints) -> Sentences:
+        offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        return cls(ids, offsets.astype(np.int32) if offsets[-1] < 2**30 else offsets)
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[int]]) -> Sentences:
+        ids = np.fromiter(chain.from_iterable(sentences), np.int32)
+        return cls.cut(ids, np.fromiter(map(len, sentences), np.int64))
+
 
 @dataclass(frozen=True, eq=False)
 class EncodedPairs:
@@ -73,7 +88,7 @@ def encode_pairs(
                 for side, sentence in enumerate((s, t)):
                     ids[side].fromlist(sentence)
                     lengths[side].append(len(sentence))
-    sides = (Sentences(np.asarray(i), _offsets(np.asarray(n))) for i, n in zip(ids, lengths))
+    sides = (Sentences.cut(np.asarray(i), np.asarray(n)) for i, n in zip(ids, lengths))
     return EncodedPairs(*sides), dropped
 
 
@@ -101,23 +116,15 @@ def _split_pieces(
     ids = np.insert(ids, places, left)
     ids[places + np.arange(1, len(places) + 1)] = right  # each insertion moves the rest along
     offsets = sentences.offsets + np.searchsorted(places, sentences.offsets)
-    return Sentences(ids, _offsets(np.diff(offsets)))
+    return Sentences.cut(ids, np.diff(offsets))
 
 
 def save_encoded(pairs: EncodedPairs, folder: StrPath, name: str) -> None:
-    """Write four `.npy` files, each synced and then renamed into place."""
+    """Write four `.npy` files."""
     Path(folder).mkdir(parents=True, exist_ok=True)
     for side, sentences in zip(_SIDES, (pairs.source, pairs.target)):
         for path, array in zip(_paths(folder, name, side), (sentences.ids, sentences.offsets)):
-            partial = path.with_suffix(".partial")
-            try:
-                with partial.open("wb") as file:
-                    np.save(file, array, allow_pickle=False)
-                    file.flush()
-                    os.fsync(file.fileno())
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
+            np.save(path, array, allow_pickle=False)
 
 
 def load_encoded(folder: StrPath, name: str) -> EncodedPairs:
@@ -148,8 +155,3 @@ def _map(path: Path) -> Ints:
     if array.ndim != 1 or array.dtype not in (np.int16, np.int32, np.int64):
         raise ValueError(f"{path} is not a list of integers")
     return np.asarray(array)  # a plain view: slicing an np.memmap is several times slower
-
-
-def _offsets(lengths: Ints) -> Ints:
-    offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
-    return offsets.astype(np.int32) if offsets[-1] < 2**30 else offsets

@@ -5,7 +5,7 @@ import pytest
 
 import scratchnmt
 from scratchnmt import UserError
-from scratchnmt.decoding.translator import BATCH_SOURCE
+from scratchnmt.decoding.searcher import BATCH_SOURCE
 from scratchnmt.options import MAX_PIECES
 from tests.runs import corpus, fluent, trained
 

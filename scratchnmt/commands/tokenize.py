@@ -1,0 +1,39 @@
+"""`scratchnmt tokenize`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scratchnmt.commands import flags, streams
+
+
+@click.command()
+@click.argument("model", type=click.Path())
+@streams.options
+@click.option("--target", is_flag=True, help="The text is in the target language.")
+@click.option("--ids", "as_ids", is_flag=True, help="Write the pieces' ids instead.")
+@click.option("--glossary", type=click.Path(), metavar="FILE.tsv", help="As for translate.")
+@click.option("--raw", is_flag=True, help="As for translate.")
+@flags.encoding
+def command(model: str, target: bool, as_ids: bool, **given: Any) -> None:
+    """Show the pieces that a model reads for each line, with spaces between them.
+
+    These are the source pieces whose positions `translate --alignments` counts.
+    """
+    from scratchnmt.decoding.arguments import checked_search
+    from scratchnmt.decoding.care import Care
+    from scratchnmt.storage.folder import read_description
+
+    text = streams.Streams.take(given)
+    description = read_description(Path(model).expanduser())
+    care, search = Care(description), checked_search(description.search, given)
+
+    def tokenized(line: str) -> str:
+        if target:
+            tokenizer, ids = description.target, description.target.encode(line)
+        else:
+            tokenizer, ids = description.source, [i for m in care.read(line, search) for i in m.ids]
+        return " ".join(map(str, ids) if as_ids else tokenizer.pieces(ids))
+
+    text.line_by_line(lambda lines, _: list(map(tokenized, lines)), model, given["glossary"])

@@ -1,0 +1,99 @@
+"""How much care a model's text gets: spans are kept, or their loss is reported, or neither."""
+
+import logging
+from functools import cached_property
+
+from scratchnmt.decoding.arguments import Search
+from scratchnmt.storage.folder import Description
+from scratchnmt.text.habits import Habits, guess_habits
+from scratchnmt.text.ids import UNK
+from scratchnmt.text.lines import MAX_LINE_CHARS
+from scratchnmt.text.masking import Masked, mask
+from scratchnmt.text.patterns import INNER_STOP
+from scratchnmt.text.sentences import split_sentences
+from scratchnmt.text.slots import SlotTokenizer
+from scratchnmt.text.spans import find_spans, lost, tidy
+
+log = logging.getLogger("scratchnmt")
+
+MOST_NAMED = 5  # lost spans in one warning
+
+
+def is_for_real_text(preset: str | None, raw: bool, languages: tuple[str, str]) -> bool:
+    """Whether a run is meant to translate what people write, and so should keep spans."""
+    from scratchnmt.corpus.languages import is_language, language_code
+
+    if raw or preset not in ("small", "best"):
+        return False
+    return all(map(is_language, languages)) and len(set(map(language_code, languages))) == 2
+
+
+def keeps_spans(description: Description) -> bool:
+    return isinstance(description.source, SlotTokenizer) and not _is_raw(description)
+
+
+def _is_raw(description: Description) -> bool:
+    return bool(description.training.get("options", {}).get("raw"))
+
+
+class Care:
+    """Reads lines for one model, and checks what it writes."""
+
+    def __init__(self, description: Description) -> None:
+        self.description, self.source = description, description.source
+        self.hinted = False
+
+    def keeps(self, search: Search) -> bool:
+        return keeps_spans(self.description) and not search.raw
+
+    @cached_property
+    def habits(self) -> Habits:
+        if isinstance(self.source, SlotTokenizer):
+            return self.source.habits
+        return guess_habits(self.source.pieces(range(len(self.source))))
+
+    @cached_property
+    def warns(self) -> bool:
+        """Whether the model keeps spans, or would if it were trained today."""
+        model = self.description
+        preset = model.training.get("preset")
+        return keeps_spans(model) or is_for_real_text(preset, _is_raw(model), model.languages)
+
+    def sentences(self, line: str, search: Search, split: bool | None) -> list[str]:
+        """Unless told, split a paragraph if the model keeps spans and knows single sentences."""
+        if split is None:
+            split = self.keeps(search) and self.habits.single_sentences
+        if not (split and INNER_STOP.search(line)):
+            return [line]
+        from scratchnmt.corpus.languages import language_code
+
+        line = tidy(line, self.habits) if self.keeps(search) else line
+        return split_sentences(line, language_code(self.description.languages[0])) or [line]
+
+    def read(self, sentence: str, search: Search) -> list[Masked]:
+        """What the model is to read: one Masked, unless the sentence has very many spans."""
+        sentence = sentence[:MAX_LINE_CHARS]
+        if isinstance(self.source, SlotTokenizer) and self.keeps(search):
+            parts = find_spans(tidy(sentence, self.habits), self.habits, search.glossary)
+            return mask(parts, self.source)
+        return [Masked((self.source.encode(sentence) or [UNK]) if sentence.strip() else [])]
+
+    def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:
+        """Warn of each span that did not arrive, and once of a paragraph that was not split."""
+        if search.raw:
+            return
+        lines = [tidy(sentence[:MAX_LINE_CHARS], self.habits) for sentence in sentences]
+        parts = [part for line in lines for part in find_spans(line, self.habits, search.glossary)]
+        if (missing := lost(parts, translation)) and (search.glossary or self.warns):
+            named = ", ".join(f"'{text[:80]}'" for text in missing[:MOST_NAMED])
+            more = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""
+            log.warning("Line %d: the translation lacks %s%s.", number, named, more)
+        if self.hinted or len(lines) > 1 or not self.habits.single_sentences:
+            return
+        if len(self.sentences(lines[0], search, split=True)) > 1 and self.warns:
+            self.hinted = True
+            log.warning(
+                "Line %d has several sentences, and a model may drop some. "
+                "--split-sentences translates them one at a time.",
+                number,
+            )

@@ -1,0 +1,93 @@
+"""From many sources to their hypotheses, all as ids: batches, length limits and the cores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from scratchnmt.backend import Array, current
+from scratchnmt.backend.cores import cores, share_out
+from scratchnmt.decoding.arguments import Search
+from scratchnmt.decoding.beam import BeamSearch, Hypothesis
+from scratchnmt.decoding.sampling import Sampler
+from scratchnmt.models import EncoderDecoder
+from scratchnmt.storage.folder import Description
+from scratchnmt.text.batches import cut
+from scratchnmt.text.ids import EOS
+from scratchnmt.text.slots import SLOTS, SlotTokenizer
+
+BATCH_ROWS = 4096  # at most this many hypotheses are extended at once
+BATCH_POSITIONS = 65_536  # and they attend to at most this many source pieces in all
+BATCH_CANDIDATES = 65_536  # and a step remembers at most this many extensions of them
+BATCH_SOURCE = 4096  # source pieces; the encoder keeps some 20 kB for each, at `small`'s size
+LONG_OUTPUT = 512  # pieces; unless asked for, or trained on, nothing longer is written
+
+
+class Searcher:
+    """A model, or an ensemble of models with the same vocabularies, on the device now active."""
+
+    def __init__(self, models: Sequence[EncoderDecoder], description: Description) -> None:
+        self.models, self.description, self.device = models, description, current()
+        self.source, self.target = description.source, description.target
+
+    def hypotheses(
+        self, sources: Sequence[list[int]], search: Search, numbers: Sequence[int]
+    ) -> list[list[Hypothesis]]:
+        """The best for each source, best first. Its number seeds its samples."""
+        found = self.in_batches(sources, search, numbers, self.target.unwritable)
+        # A poorly trained model can write nothing but spaces. Those lines go again without them.
+        firsts = (self.target.decode(best[0].ids) if best else "" for best in found)
+        if again := [index for index, text in enumerate(firsts) if not text.strip()]:
+            spaces = [i for i in range(len(self.target)) if not self.target.decode([i]).strip()]
+            banned = sorted({*self.target.unwritable, *spaces} - {EOS})
+            sources, numbers = [sources[i] for i in again], [numbers[i] for i in again]
+            for index, best in zip(again, self.in_batches(sources, search, numbers, banned)):
+                found[index] = best
+        return found
+
+    def in_batches(
+        self,
+        sources: Sequence[list[int]],
+        search: Search,
+        numbers: Sequence[int],
+        banned: Sequence[int],
+    ) -> list[list[Hypothesis]]:
+        """Search in batches of similar length, one on each core."""
+        found: list[list[Hypothesis]] = [[] for _ in sources]
+        lengths = np.array([len(ids) for ids in sources])
+        width = 1 if search.sample else search.beam_size
+        most = min(
+            search.batch_size or BATCH_ROWS, BATCH_ROWS // width, BATCH_CANDIDATES // width**2
+        )
+
+        def search_batch(rows: Array) -> None:
+            batch, seeds = [sources[row] for row in rows], [numbers[row] for row in rows]
+            for row, best in zip(rows, self.run(batch, search, seeds, banned)):
+                found[row] = best
+
+        with self.device.active(), np.errstate(all="ignore"):
+            workers = min(cores(), most)
+            limits = most // workers, min(BATCH_SOURCE, BATCH_POSITIONS // width) // workers
+            share_out(search_batch, cut(lengths.argsort(kind="stable"), lengths, *limits), workers)
+        return found
+
+    def run(
+        self, sources: list[list[int]], search: Search, numbers: list[int], banned: Sequence[int]
+    ) -> list[list[Hypothesis]]:
+        limits = [self.limit(source, search) for source in sources]
+        reserved = {"reserved": SLOTS} if isinstance(self.target, SlotTokenizer) else {}
+        if search.sample:
+            rngs = [
+                np.random.default_rng([search.seed, n, *ids]) for n, ids in zip(numbers, sources)
+            ]
+            sampler = Sampler(self.models, search.temperature, search.top_p, banned, **reserved)
+            return sampler.run(sources, limits, rngs)
+        beam = BeamSearch(
+            self.models, search.beam_size, search.length_penalty, search.n_best, banned, **reserved
+        )
+        return beam.run(sources, limits)
+
+    def limit(self, source: Sequence[int], search: Search) -> int:
+        """The most pieces that a translation may have. Far beyond its training, a model loops."""
+        expected = len(source) * self.description.search.length_ratio
+        trained = self.description.training.get("options", {}).get("max_train_length", 0)
+        return search.max_length or min(int(2 * expected) + 12, max(2 * trained, LONG_OUTPUT))

@@ -1,0 +1,148 @@
+"""What a training text is like, so that other text can be brought into the same form."""
+
+from __future__ import annotations
+
+import unicodedata
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import regex
+
+from scratchnmt.text.pairs import Pairs
+from scratchnmt.text.patterns import INNER_STOP, UNSPACED
+
+SAMPLE_PAIRS = 200_000
+MOST_WORDS = 100_000
+FAMILIAR = 3
+"""A name or a symbol that was seen fewer times than this has not been learnt."""
+
+CASED_WORD = regex.compile(r"\p{Cased}[\p{Cased}\p{M}]*")
+_INNER_WORD = regex.compile(rf"(?<=[\w,] ){CASED_WORD.pattern}")  # not the first of a sentence
+_HAN_DIGITS = "一二三四五六七八九"
+_COUNTED = regex.compile(rf"([\d{_HAN_DIGITS}十]+)(\p{{Lo}})")  # 3月 or 三月
+_HAN_NUMBERS = {
+    **{digit: str(n) for n, digit in enumerate(_HAN_DIGITS, 1)},
+    **{"十" + digit: str(n) for n, digit in enumerate(["", *_HAN_DIGITS], 10)},
+}
+
+
+@dataclass(frozen=True)
+class Habits:
+    """All but `target_spaced` and `named_numbers` describe the source side."""
+
+    scripts: list[str]  # those with at least 2% of the letters
+    symbols: str  # the common characters that are neither letters nor digits
+    words: list[int]  # a CRC-32 of each familiar word, in its usual case
+    capitalises_sentences: bool
+    capitalises_nouns: bool  # as German does, so that a capital does not mark a name
+    single_sentences: bool
+    source_spaced: bool
+    target_spaced: bool
+    named_numbers: dict[str, str]  # such as 3月 for March
+
+    @cached_property
+    def _words(self) -> frozenset[int]:
+        return frozenset(self.words)
+
+    def usual_case(self, word: str) -> str | None:
+        """The word as the training text writes it within a sentence, if it is familiar."""
+        forms = word, word.lower(), word.capitalize(), word.upper()
+        return next((form for form in forms if _checksum(form) in self._words), None)
+
+    def as_sentence(self, text: str) -> str:
+        """The text with a capital at its start, if the training sentences have one."""
+        return text[:1].upper() + text[1:] if self.capitalises_sentences else text
+
+    def is_foreign(self, char: str) -> bool:
+        return script(char) not in ("", *self.scripts)
+
+
+@cache
+def script(char: str) -> str:
+    """The first word of a letter's Unicode name, such as LATIN or CJK. Empty for any other."""
+    char = unicodedata.normalize("NFKC", char)[0]
+    if unicodedata.category(char) not in ("Lu", "Ll", "Lt", "Lo"):
+        return ""
+    return unicodedata.name(char, "").partition(" ")[0]
+
+
+def learn_habits(pairs: Pairs) -> Habits:
+    pairs = pairs.take(range(0, len(pairs), -(-len(pairs) // SAMPLE_PAIRS)))
+    lines = [unicodedata.normalize("NFC", line) for line in pairs.source]
+    text = "\n".join(lines)
+    chars, common = Counter(text), max(FAMILIAR, len(lines) // 1000)
+    inner = Counter(_INNER_WORD.findall(text))
+    capitals = sum(count for word, count in inner.items() if word.istitle() and len(word) > 1)
+    return Habits(
+        scripts=_scripts(chars, 0.02),
+        symbols="".join(sorted(c for c, n in chars.items() if n >= common and not c.isalnum())),
+        words=sorted(map(_checksum, _familiar_words(text, inner))),
+        capitalises_sentences=sum(line[:1].isupper() for line in lines) > len(lines) / 2,
+        capitalises_nouns=capitals > 0.17 * inner.total(),
+        single_sentences=sum(bool(INNER_STOP.search(line)) for line in lines) < len(lines) / 5,
+        source_spaced=_is_spaced(lines),
+        target_spaced=_is_spaced(pairs.target),
+        named_numbers=_named_numbers(pairs),
+    )
+
+
+def guess_habits(pieces: list[str]) -> Habits:
+    """For a model that has no record of its habits: what its source vocabulary shows of them."""
+    chars = Counter("".join(piece for piece in pieces if not piece.startswith("<")))
+    symbols = "".join(char for char in chars if not char.isalnum())
+    return Habits(_scripts(chars, 0.1), symbols, [], False, True, True, True, True, {})
+
+
+def _scripts(chars: Counter[str], share: float) -> list[str]:
+    scripts = Counter[str]()
+    for char, count in chars.items():
+        scripts[script(char)] += count
+    del scripts[""]
+    return sorted(name for name, count in scripts.items() if count >= share * scripts.total())
+
+
+def _checksum(word: str) -> int:
+    return zlib.crc32(word.encode())
+
+
+def _is_spaced(lines: Sequence[str]) -> bool:
+    """Whether spaces part the words. Chinese has none, and Thai has them between phrases."""
+    text = "".join(lines[:10_000])
+    return len(regex.findall(f"[{UNSPACED}]", text)) <= 4 * text.count(" ")
+
+
+def _familiar_words(text: str, inner: Counter[str]) -> list[str]:
+    """Each word in the form that is commonest within sentences, unless it is a rare name."""
+    anywhere, forms = Counter(CASED_WORD.findall(text)), defaultdict(list)
+    for word, _ in anywhere.most_common(MOST_WORDS):
+        forms[word.lower()].append(word)
+    return [
+        max(seen, key=lambda form: (inner[form], form.islower()))
+        for lower, seen in forms.items()
+        if lower in anywhere or sum(anywhere[form] for form in seen) >= FAMILIAR
+    ]
+
+
+def _named_numbers(pairs: Pairs) -> dict[str, str]:
+    """Numbers that, with the character after them, go with one proper name in the target.
+
+    Chance would give some, so they must form a series, as the months do.
+    """
+    names, phrases = Counter[str](), Counter[tuple[str, str]]()
+    together = Counter[tuple[tuple[str, str], str]]()
+    for source, target in zip(pairs.source, pairs.target):
+        found = [word for word in dict.fromkeys(_INNER_WORD.findall(target)) if word.istitle()]
+        names.update(found)
+        for number, unit in dict.fromkeys(_COUNTED.findall(source)):
+            if (number := _HAN_NUMBERS.get(number, number)).isdecimal():
+                phrases[number, unit] += 1
+                together.update(((number, unit), name) for name in found)
+    best: dict[tuple[str, str], tuple[str, int]] = {}
+    for (phrase, name), count in together.most_common():
+        if 4 * count > phrases[phrase] + names[name]:  # Dice's coefficient is above a half
+            best.setdefault(phrase, (name, count))
+    series = Counter(unit for (_, unit), (_, count) in best.items() if count > 1)
+    return {"".join(phrase): name for phrase, (name, _) in best.items() if series[phrase[1]] >= 4}

@@ -1,0 +1,128 @@
+"""The words of a corpus that translate each other, and which of them a slot may replace."""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import compress, pairwise
+
+import numpy as np
+import regex
+
+from scratchnmt.text.alignment import Flags, Floats, Links, align
+from scratchnmt.text.encoded import EncodedPairs, Ints, Sentences
+from scratchnmt.text.slots import SlotTokenizer
+from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, Tokenizer
+
+MOST_CELLS = 5_000_000
+"""Source pieces times target pieces, over the pairs that are aligned. It bounds time and memory."""
+COMMON = 3e-4
+"""A word with more than this share of the text is replaced less often, unless it is a name."""
+
+_OTHER, _LETTER, _NUMERAL, _BLANK = range(4)
+_LETTERS = regex.compile(r"[\p{L}\p{M} ]+")
+
+
+class Words:
+    """One side of the chosen pairs, as words. In a script without spaces, a piece is a word."""
+
+    def __init__(self, side: Sentences, pairs: Ints, tokenizer: Tokenizer, spaced: bool) -> None:
+        lengths = side.lengths[pairs]
+        first = np.cumsum(lengths) - lengths
+        places = np.arange(lengths.sum()) + np.repeat(side.offsets[pairs] - first, lengths)
+        ids = side.ids[places]
+        begins = _word_beginnings(ids, tokenizer, spaced)
+        begins[first] = True
+        bounds = [*np.flatnonzero(begins).tolist(), len(ids)]
+        self.starts, self.ends = places[bounds[:-1]], places[np.array(bounds[1:]) - 1] + 1
+
+        pieces, spellings = ids.tolist(), dict[tuple[int, ...], int]()
+        runs = (tuple(pieces[start:end]) for start, end in pairwise(bounds))
+        self.spelling = np.array([spellings.setdefault(run, len(spellings)) for run in runs])
+        self.space = " " if spaced else ""
+        self.texts = [tokenizer.decode(run) for run in spellings]
+        types = np.unique([text.lower() for text in self.texts], return_inverse=True)[1]
+        counts = np.add.reduceat(begins, first, dtype=np.int64)
+        self.sentences = Sentences.cut(types[self.spelling], counts)
+
+    def text(self, run: list[int]) -> str:
+        return self.space.join(self.texts[word] for word in self.spelling[run[0] : run[1]])
+
+    def names(self, runs: Ints) -> Flags:
+        """Whether each run begins with a word that mostly has a capital within sentences."""
+        votes = np.array([1 if t.istitle() and len(t) > 1 else -1 for t in self.texts])
+        votes = votes[self.spelling]
+        votes[self.sentences.offsets[:-1]] = 0
+        return (np.bincount(self.sentences.ids, votes) > 0)[self.sentences.ids[runs[:, 0]]]
+
+    def rarity(self, runs: Ints) -> Floats:
+        """For each run, the count of its rarest word, as a share of all the words."""
+        types = self.sentences.ids
+        shares = np.append(np.bincount(types)[types] / len(types), 0)
+        return np.minimum.reduceat(shares, runs.ravel())[::2]
+
+    def in_pieces(self, runs: Ints) -> Ints:
+        return np.column_stack([self.starts[runs[:, 0]], self.ends[runs[:, 1] - 1]])
+
+
+def _word_beginnings(ids: Ints, tokenizer: Tokenizer, spaced: bool) -> Flags:
+    pieces = tokenizer.pieces(range(len(tokenizer)))
+    sort = np.array([_sort(piece.lstrip(SPACE), spaced) for piece in pieces])[ids]
+    previous = np.roll(sort, 1)
+    joins = (sort == previous) & ((sort == _NUMERAL) | (spaced & (sort == _LETTER)))
+    joins &= ~np.array([piece.startswith(SPACE) for piece in pieces])[ids]
+    continues_a_character = np.isin(pieces, BYTE_PIECES[0x80:0xC0])[ids]
+    return ~(joins | continues_a_character | (previous == _BLANK))
+
+
+def _sort(piece: str, spaced: bool) -> int:
+    if not piece:
+        return _BLANK
+    if piece.isdecimal() or (not spaced and piece.isnumeric()):
+        return _NUMERAL
+    return _LETTER if _LETTERS.fullmatch(piece) or piece in BYTE_PIECES[0x80:] else _OTHER
+
+
+class Lexicon:
+    """The links of a corpus, as runs of pieces. Each array has a row for each link."""
+
+    def __init__(self, pairs: EncodedPairs, source: SlotTokenizer, target: Tokenizer) -> None:
+        habits, chosen = source.habits, _affordable(pairs)
+        self.share = len(chosen) / len(pairs)
+        left = Words(pairs.source, chosen, source, habits.source_spaced)
+        right = Words(pairs.target, chosen, target, habits.target_spaced)
+        s, t = align(left.sentences, right.sentences)
+        self.links = Links(left.in_pieces(s), right.in_pieces(t))
+        self.pair = pairs.source.offsets.searchsorted(self.links.source[:, 0], side="right") - 1
+
+        texts = list(zip(map(left.text, s.tolist()), map(right.text, t.tolist())))
+        lettered = np.array([all(map(_LETTERS.fullmatch, both)) for both in texts], bool)
+        rare = np.minimum(1, COMMON / np.maximum(left.rarity(s), right.rarity(t)))
+        self.weight = lettered * np.maximum(rare, left.names(s) | right.names(t))
+        self.is_number = np.array([_are_numbers(*both) for both in texts], bool)
+        self.entries = [
+            (source.encode(habits.as_sentence(word)), target.encode(translation))
+            for word, translation in _dictionary(list(compress(texts, lettered))).items()
+        ]
+
+
+def _affordable(pairs: EncodedPairs) -> Ints:
+    """The pairs to align: all, or a fixed sample that favours the short ones, which align best."""
+    cells = pairs.source.lengths.astype(np.int64) * pairs.target.lengths
+    order = np.argsort(cells * np.random.default_rng(0).random(len(cells)), kind="stable")
+    return np.sort(order[: np.cumsum(cells[order]).searchsorted(MOST_CELLS) + 1])
+
+
+def _are_numbers(*texts: str) -> bool:
+    """Whether one is a numeral, such as 37 or 三十, and the other that or a word in lower case."""
+    if "一" in texts or not all(text.isnumeric() or text.islower() for text in texts):
+        return False  # 一 is more often an article
+    return any(map(str.isnumeric, texts)) and not any(" " in text for text in texts)
+
+
+def _dictionary(links: list[tuple[str, str]]) -> dict[str, str]:
+    """The commonest translation of each word, unless the two go together rarely."""
+    found, totals = dict[str, str](), Counter(translation.lower() for _, translation in links)
+    for (word, translation), count in Counter(links).most_common():
+        if count > max(1, totals[translation.lower()] / 8):
+            found.setdefault(word, translation)
+    return found

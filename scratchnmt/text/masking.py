@@ -1,0 +1,180 @@
+"""From a sentence with kept spans to the ids that a model reads, and from its answer to text.
+
+Derivation: derivations/23-kept-spans.md.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import TypeGuard
+
+import regex
+
+from scratchnmt.text import patterns
+from scratchnmt.text.slots import SLOTS, Kind, SlotTokenizer
+from scratchnmt.text.spans import Parts, Span
+from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
+
+_BULLET = regex.compile(r"\s*(?:(?:[\-–—*•·>#]+|\[[ xX]\])\s+|[\-–—•])*")
+_ITEM = regex.compile(r"[.)]\s+|、")  # after the number of an item in a list
+_NO_SPACE_AFTER = regex.compile(r"[\p{Ps}\p{Pi}\p{Sc}¿¡/#@]|\S[\-–]|\d[:.]", regex.REVERSE)
+_WORDS_MEET = regex.compile(r"[\p{Cased}\d]{2}")
+
+
+@dataclass
+class Masked:
+    """One sentence as the model will see it. Without ids, it is `head` alone and is copied."""
+
+    ids: list[int] = field(default_factory=list)
+    spans: dict[int, Span] = field(default_factory=dict)  # by slot, in the source's order
+    head: str = ""  # what stands before the sentence and after it, such as a bullet and an emoji
+    tail: str = ""
+
+    def restore(self, ids: Sequence[int], target: Tokenizer, spaced: bool) -> str:
+        """The text of a translation, with each slot's span in its place."""
+        text, opening, last = "", "", None  # opening tags wait for the space before their word
+        for part in self._parts(ids, target):
+            if _is_tag(part):
+                if patterns.is_closing(part.target) and not opening:
+                    text += part.target
+                else:
+                    opening += part.target
+                continue
+            gap = _gap(patterns.TAG.sub("", text), last, part, spaced)
+            text, opening, last = text + gap + opening + written([part]).lstrip(" "), "", part
+        return self.head + text + opening + self.tail
+
+    def pieces(self, ids: Sequence[int], tokenizer: Tokenizer, of_source: bool) -> list[str]:
+        """The pieces of the ids, with the text of each slot's span in place of its name."""
+        texts = {i: span.source if of_source else span.target for i, span in self.spans.items()}
+        return [texts.get(i, piece) for i, piece in zip(ids, tokenizer.pieces(ids))]
+
+    def _parts(self, ids: Sequence[int], target: Tokenizer) -> Iterator[str | Span]:
+        spans = dict(self.spans)
+        marks = [i for i in ids if i in spans and spans[i].kind is Kind.MARK]
+        if not _nested([spans[i].target for i in marks]):  # then the source's order is safer
+            spans |= zip(marks, (self.spans[i] for i in self.spans if i in marks))
+        for is_slot, group in groupby(ids, SLOTS.__contains__):
+            run = list(group)
+            if is_slot:
+                yield from (spans[i] for i in run if i in spans)
+            elif text := target.decode(run):
+                yield " " * target.pieces(run[:1])[0].startswith(SPACE) + text
+
+
+def _gap(text: str, last: str | Span | None, part: str | Span, spaced: bool) -> str:
+    """The space, if any, between the text so far, which ended with `last`, and the next part."""
+    new, spans = written([part]), [each for each in (last, part) if isinstance(each, Span)]
+    if not text or new[0] == " ":
+        return " " * bool(text)
+    if spaced and isinstance(part, Span):
+        quoted = text[-1] == '"' and text.count('"') % 2
+        return "" if quoted or _NO_SPACE_AFTER.match(text) else " "
+    if not spans or (spans == [last] and spans[0].kind is Kind.NUMBER and new[0].isalpha()):
+        return ""  # as in 5th
+    if any(patterns.ADDRESS.search(span.target) for span in spans):  # a link must have its ends
+        return " " * ((new[0] if spans[0] is last else text[-1]).isalnum() or len(spans) > 1)
+    return " " * bool(_WORDS_MEET.match(text[-1] + new[0]))
+
+
+def _nested(marks: list[str]) -> bool:
+    """Whether each closing tag closes the last one that was opened."""
+    closed = {_name(mark) for mark in marks if patterns.is_closing(mark)}
+    stack = []
+    for mark in marks:
+        if not patterns.is_closing(mark):
+            stack += [_name(mark)] * (_name(mark) in closed)
+        elif not stack or stack.pop() != _name(mark):
+            return False
+    return True
+
+
+def _name(tag: str) -> str:
+    return regex.split(r"[\s.>]", tag.lstrip("</"))[0].lower()
+
+
+def written(parts: Parts) -> str:
+    """The parts copied, with each span as the translation must have it."""
+    return "".join(part.target if isinstance(part, Span) else part for part in parts)
+
+
+def has_letters(parts: Parts) -> bool:
+    return any(isinstance(part, str) and patterns.LETTER.search(part) for part in parts)
+
+
+def mask(parts: Parts, source: SlotTokenizer) -> list[Masked]:
+    """A sentence as one Masked, or as several if it has more spans than there are slots."""
+    if not has_letters(parts):
+        return [Masked(head=written(parts))]
+    head, parts, tail = peel(parts)
+    found, pending = [Masked(head=head)], list[str | Span]()
+    for part in parts:
+        if isinstance(part, Span):
+            if not (free := _free_slots(found[-1], part.kind)):
+                _encode(found[-1], pending, source)
+                found, pending = [*found, Masked()], []
+                free = list(part.kind.value)
+            found[-1].spans[free[0]] = part
+        pending.append(part)
+    _encode(found[-1], pending, source)
+    found[-1].tail = tail
+    return found
+
+
+def _free_slots(masked: Masked, kind: Kind) -> list[int]:
+    spare = Kind.WORD.value if kind is Kind.NUMBER else []
+    return [slot for slot in (*kind.value, *spare) if slot not in masked.spans]
+
+
+def _encode(masked: Masked, parts: Parts, source: SlotTokenizer) -> None:
+    """Fill in the ids. A slot takes the space before it, as a word does, but a mark does not."""
+    if not has_letters(parts):
+        masked.head += written(parts)
+        return
+    slots, begun, space = iter(masked.spans), False, ""
+    for part in parts:
+        if isinstance(part, Span):
+            masked.ids.append(next(slots))
+            if part.kind is not Kind.MARK:
+                begun, space = True, ""
+        else:
+            text = space + part if source.habits.source_spaced else part.strip()
+            masked.ids += source.encode_rest(text) if begun else source.encode(text)
+            begun, space = begun or bool(text.strip()), " " * part.endswith(" ")
+
+
+def peel(parts: Parts) -> tuple[str, Parts, str]:
+    """Take off the bullets, emoji and tags around a sentence that has letters."""
+    inner = [n for n, part in enumerate(parts) if not _is_decoration(part)]
+    start, end = inner[0], inner[-1] + 1
+    # A tag whose partner is within the sentence belongs to it.
+    depths = Counter[str]()
+    for tag in filter(_is_tag, parts[start:end]):
+        depths[_name(tag.target)] += -1 if patterns.is_closing(tag.target) else 1
+    for n in [*reversed(range(start)), *range(end, len(parts))]:
+        step = 1 if n < start else -1
+        if _is_tag(part := parts[n]) and step * depths[_name(part.target)] < 0:
+            depths[_name(part.target)] += step
+            start, end = min(start, n), max(end, n + 1)
+    head, core, tail = written(parts[:start]), parts[start:end], written(parts[end:])
+
+    first, second = [*core, ""][:2]
+    numbered = isinstance(first, Span) and first.kind is Kind.NUMBER and len(first.target) < 3
+    if numbered and isinstance(second, str) and (item := _ITEM.match(second)):
+        head, core[:2] = head + written([first, item[0]]), [second[item.end() :]]
+    elif isinstance(first, str) and (bullet := _BULLET.match(first)):
+        head, core[0] = head + bullet[0], first[bullet.end() :]
+    if isinstance(last := core[-1], str):
+        core[-1], tail = last.rstrip(), last[len(last.rstrip()) :] + tail
+    return head, [part for part in core if part], tail
+
+
+def _is_decoration(part: str | Span) -> bool:
+    return part.kind is Kind.MARK if isinstance(part, Span) else bool(_BULLET.fullmatch(part))
+
+
+def _is_tag(part: str | Span) -> TypeGuard[Span]:
+    return isinstance(part, Span) and bool(patterns.TAG.fullmatch(part.target))

@@ -1,0 +1,78 @@
+"""A tokenizer with reserved pieces, called slots, that stand in for kept spans.
+
+Derivation: derivations/23-kept-spans.md.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from enum import Enum
+from itertools import groupby
+
+from scratchnmt.text.habits import Habits
+from scratchnmt.text.tokenizer_base import SPECIAL_PIECES, Tokenizer
+
+
+class Kind(Enum):
+    """What a slot stands for. The value holds its ids, which are the same on both sides."""
+
+    WORD = range(4, 10)  # a name, a URL, a placeholder or a term
+    NUMBER = range(10, 14)
+    MARK = range(14, 20)  # a tag or an emoji, which has no part in the grammar
+
+
+SLOTS = range(len(SPECIAL_PIECES), Kind.MARK.value.stop)
+_NAMES = {i: f"<{kind.name.lower()}{n}>" for kind in Kind for n, i in enumerate(kind.value, 1)}
+_UNKNOWN = "\ue000"  # a private character, which joins no piece
+
+
+class SlotTokenizer(Tokenizer):
+    """Another tokenizer, whose ids move up to make room for the slots. No text encodes to one."""
+
+    tag = "slots"
+
+    def __init__(self, inner: Tokenizer, habits: Habits) -> None:
+        self.inner, self.habits = inner, habits
+
+    def encode(self, text: str) -> list[int]:
+        return _outer(self.inner.encode(text))
+
+    def encode_all(self, lines: Sequence[str]) -> list[list[int]]:
+        return list(map(_outer, self.inner.encode_all(lines)))
+
+    def encode_rest(self, text: str) -> list[int]:
+        """Encode text that follows a slot, and so begins with a space only if it has one."""
+        return self.encode(_UNKNOWN + text)[len(self.encode(_UNKNOWN)) :]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """A slot is spelt by its name. `masking.Masked.restore` puts its span there instead."""
+        parts = []
+        for is_slot, group in groupby(map(int, ids), SLOTS.__contains__):
+            run = list(group)
+            parts += self.pieces(run) if is_slot else [self.inner.decode(map(_inner, run))]
+        return " ".join(filter(None, parts))
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        return [_NAMES.get(i) or self.inner.pieces([_inner(i)])[0] for i in ids]
+
+    def __len__(self) -> int:
+        return len(self.inner) + len(SLOTS)
+
+    def dump(self) -> bytes:
+        return json.dumps(asdict(self.habits)).encode() + b"\n" + self.inner.to_bytes()
+
+    @classmethod
+    def restore(cls, payload: bytes) -> SlotTokenizer:
+        habits, _, inner = payload.partition(b"\n")
+        return cls(Tokenizer.from_bytes(inner), Habits(**json.loads(habits)))
+
+
+def _outer(ids: list[int]) -> list[int]:
+    first, count = SLOTS.start, len(SLOTS)
+    return [i + count if i >= first else i for i in ids]
+
+
+def _inner(i: int) -> int:
+    return i - len(SLOTS) if i >= SLOTS.stop else i

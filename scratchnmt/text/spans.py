@@ -1,0 +1,162 @@
+"""Find the parts of a line that must reach its translation unchanged, and tidy the rest.
+
+Derivation: derivations/23-kept-spans.md.
+"""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+import regex
+
+from scratchnmt.text import patterns
+from scratchnmt.text.glossary import Glossary
+from scratchnmt.text.habits import CASED_WORD, Habits
+from scratchnmt.text.slots import Kind
+from scratchnmt.text.tokenizer_base import one_line
+
+
+class Span(NamedTuple):
+    source: str  # as the line has it
+    target: str  # as the translation must
+    kind: Kind
+
+
+Parts: TypeAlias = list[str | Span]
+Found: TypeAlias = Iterable[tuple[int, int, str]]  # the start, end and translation of each span
+
+_IGNORABLE = regex.compile(
+    rf"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|\p{{Default_Ignorable_Code_Point}}", regex.VERSION1
+)
+_PLAIN_QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
+_CODE = regex.compile(  # MP3, COVID-19, 5G, snake_case
+    r"(?<![\p{Cased}\d_])(?:\p{Cased}+\d|\p{Lu}+-\d|\d+\p{Lu}(?!\p{Cased})|[A-Za-z]+_[A-Za-z\d])"
+    r"(?:[.\-]?[\p{Cased}\d_])*"
+)
+_FOREIGN = "\ufdd0"  # a noncharacter, which stands for any foreign letter while words are sought
+_FOREIGN_WORD = regex.compile(rf"{_FOREIGN}(?:['’.&\-]?[{_FOREIGN}\p{{M}}\d])*(?:\+\+|#)?")
+_SYMBOL = regex.compile(r"[\p{S}\p{Co}]\p{M}*")
+
+
+def tidy(line: str, habits: Habits) -> str:
+    """The line without invisible marks and typographer's quotes that training did not have."""
+    line = _IGNORABLE.sub(lambda mark: mark[0] * (mark[0] in habits.symbols), one_line(line))
+    for curly, plain in _PLAIN_QUOTES.items():
+        if curly not in habits.symbols and plain in habits.symbols:
+            line = line.replace(curly, plain)
+    return unicodedata.normalize("NFC", line).strip()
+
+
+def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> Parts:
+    """The line as spans and the text between them. Each search sees what the earlier ones left."""
+
+    def foreign_words(text: str) -> Found:
+        marks = {ord(char): _FOREIGN for char in set(text) if habits.is_foreign(char)}
+        for found in _FOREIGN_WORD.finditer(text.translate(marks)):
+            yield *found.span(), text[found.start() : found.end()]
+
+    def names(text: str) -> Found:
+        for start, end, word in _matches(CASED_WORD)(text):
+            if not (word.islower() or habits.usual_case(word)):
+                yield start, end, word
+
+    def named_numbers(text: str) -> Found:
+        for start, end, number in _numbers(text):
+            if name := habits.named_numbers.get(number.lstrip("0") + text[end : end + 1]):
+                yield start, end + 1, name
+
+    def symbols(text: str) -> Found:
+        return (found for found in _matches(_SYMBOL)(text) if found[2][0] not in habits.symbols)
+
+    parts = _cut([line], _matches(patterns.TAG), Kind.MARK)
+    parts = _cut(parts, _matches(patterns.ADDRESS), Kind.WORD)
+    parts = _cut(parts, _matches(patterns.PLACEHOLDER), Kind.WORD)
+    if glossary:
+        parts = _cut(parts, glossary.find, Kind.WORD)
+    parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
+    parts = _cut(parts, _matches(_CODE), Kind.WORD)
+    parts = _recased(_cut(parts, foreign_words, Kind.WORD), habits)
+    if not habits.capitalises_nouns:
+        parts = _cut(parts, names, Kind.WORD)
+    parts = _cut(_cut(parts, named_numbers, Kind.WORD), _numbers, Kind.NUMBER)
+    return _merged(_cut(parts, symbols, Kind.WORD))
+
+
+def _matches(pattern: regex.Pattern[str]) -> Callable[[str], list[tuple[int, int, str]]]:
+    return lambda text: [(*found.span(), found[0]) for found in pattern.finditer(text)]
+
+
+def _numbers(text: str) -> Iterator[tuple[int, int, str]]:
+    """Whatever digits a number has, it arrives in 0 to 9."""
+    for start, end, number in _matches(patterns.NUMBER)(text):
+        chars = (str(int(c)) if c.isdecimal() else c for c in unicodedata.normalize("NFKC", number))
+        yield start, end, "".join(chars)
+
+
+def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind) -> Parts:
+    """Cut what `find` finds out of each part that is still text."""
+    result: Parts = []
+    for part in parts:
+        if isinstance(part, Span):
+            result.append(part)
+            continue
+        done = 0
+        for start, end, target in find(part):
+            result += [part[done:start], Span(part[start:end], target, kind)]
+            done = end
+        result.append(part[done:])
+    return [part for part in result if part]
+
+
+def _recased(parts: Parts, habits: Habits) -> Parts:
+    """A line in capitals, in lower case or in a headline's case gets each word's usual case."""
+    text = " ".join(part for part in parts if isinstance(part, str))
+    words = CASED_WORD.findall(text)
+    headline = len(words) > 2 and all(word[0].isupper() for word in words)
+    if not (habits.words and (text.isupper() or text.islower() or headline)):
+        return parts
+
+    def usual(word: regex.Match[str]) -> str:
+        shouted = text.isupper() and len(words) > 1  # alone, it may well be an acronym
+        return habits.usual_case(word[0]) or (word[0].capitalize() if shouted else word[0])
+
+    parts = [part if isinstance(part, Span) else CASED_WORD.sub(usual, part) for part in parts]
+    if isinstance(parts[0], str) and habits.usual_case(words[0]):
+        parts[0] = habits.as_sentence(parts[0])
+    return parts
+
+
+def _merged(parts: Parts) -> Parts:
+    """Spans that touch become one, as in €5 or 10kg, and so do words with only a space between."""
+    result: Parts = []
+    for part in parts:
+        gap = " " if result[-1:] == [" "] else ""
+        last = result[-1 - len(gap)] if len(result) > len(gap) else ""
+        if isinstance(part, Span) and isinstance(last, Span):
+            kinds = {last.kind, part.kind}
+            if kinds == {Kind.WORD} or not (gap or Kind.MARK in kinds):
+                del result[-1 - len(gap) :]
+                part = Span(
+                    last.source + gap + part.source, last.target + gap + part.target, Kind.WORD
+                )
+        result.append(part)
+    return result
+
+
+def lost(parts: Parts, translation: str) -> list[str]:
+    """What the translation should hold and does not, or holds too few times."""
+    numbers = Counter(_digits(number) for _, _, number in _numbers(translation))
+    wanted = Counter((part.target, part.kind) for part in parts if isinstance(part, Span))
+    return [
+        text
+        for (text, kind), count in wanted.items()
+        if count > (numbers[_digits(text)] if kind is Kind.NUMBER else translation.count(text))
+    ]
+
+
+def _digits(number: str) -> str:
+    """Languages differ in how they write 1,000.5, so only the digits are compared."""
+    return "".join(filter(str.isdecimal, number))
