@@ -125,9 +125,9 @@ def wrong_gradient(run: Run, ours: Reference) -> Finding | None:
                 f"The scores are right, but no gradient flows back through {value}. It is "
                 "detached: look for `detach`, `.data`, `no_grad` or a copy into a new tensor."
             )
-            yours, wanted = excerpts(theirs, wanted, wrong)
+            yours, right = excerpts(theirs, wanted, wrong)
             quantity = f"the gradient of {name}"
-            return Finding(equation, quantity, cause, run.trial.name, yours=yours, ours=wanted)
+            return Finding(equation, quantity, cause, run.trial.name, yours=yours, ours=right)
     return None
 
 

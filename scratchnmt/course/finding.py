@@ -48,7 +48,7 @@ class Finding:
 
     def __str__(self) -> str:
         computes, note = EQUATIONS[self.equation]
-        circumstances = [self.trial, self.step and f"decoder step {self.step}", self.place]
+        circumstances = [self.trial, f"decoder step {self.step}" if self.step else "", self.place]
         rows = {
             "Value": self.quantity,
             "Seen in": "; ".join(filter(None, circumstances)),

@@ -99,7 +99,7 @@ def wrong_gate(name: str, kind: Any) -> str:
             f"On a single step, the gradient of the {label} is wrong.{slip(*pair, known)}"
             for label, pair in wrong.items()
         )
-    if not np.allclose(*(gradients(layer, probe, 3)["x"] for layer in (kind, reference))):
+    if not np.allclose(gradients(kind, probe, 3)["x"], gradients(reference, probe, 3)["x"]):
         return (
             "A single step is right, and several are not. Check the order of the steps, and that "
             f"{BETWEEN_STEPS[name]} add to what the state's gradient already holds."
