@@ -17,6 +17,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.training.interrupts import ENDING_SIGNALS, handling
 
 COMMANDS = [
+    "inspect",
     "train",
     "translate",
     "evaluate",

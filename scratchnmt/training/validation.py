@@ -37,7 +37,7 @@ def validate(
 ) -> tuple[dict[str, float], list[tuple[str, str]]]:
     """The dev scores, and a few sources with their translations. The search is greedy."""
     sources, targets = data.dev_sources, data.dev_targets
-    with_bleu = select_by not in ("perplexity", False)
+    with_bleu = select_by != "perplexity"
     scores = {"perplexity": translator.perplexity(sources, targets)}
     stride = -(-len(sources) // (MAX_BLEU_PAIRS if with_bleu else SAMPLES))
     sources, targets = sources[::stride], targets[::stride]
@@ -49,11 +49,10 @@ def validate(
     return scores, pairs[:: -(-len(pairs) // SAMPLES)]
 
 
-def improves(scores: dict[str, float], best: dict[str, float], select_by: str = "") -> bool:
+def improves(scores: dict[str, float], best: dict[str, float], select_by: str = "bleu") -> bool:
     """Whether the chosen score is higher to one decimal; or is equal, at a lower perplexity."""
     if not best:
         return True
-    select_by = select_by or ("bleu" if "bleu" in scores else "perplexity")
     if select_by == "auto":
         select_by = "bleu" if max(scores["bleu"], best["bleu"]) >= TELLING_BLEU else "chrf"
 
