@@ -77,7 +77,7 @@ def write_config(folder: Path, description: Description) -> None:
     config = {
         "format": FORMAT,
         "languages": description.languages,
-        "model": asdict(description.model),
+        "model": {k: v for k, v in asdict(description.model).items() if k != "own"},
         "search": {k: v for k, v in asdict(description.search).items() if v or k in FIRST_SEARCH},
         "crc32": checksums,
         "training": description.training,
