@@ -220,13 +220,17 @@ def clipped(ids: list[int], limit: int, number: int) -> list[int]:
 
 
 def load(
-    *folders: str | os.PathLike[str], device: str = "auto", precision: str | None = None
+    *folders: str | os.PathLike[str],
+    device: str = "auto",
+    precision: str | None = None,
+    kernels: str = "auto",
+    trust_code: bool = False,
 ) -> Translator:
     """Load a model folder, or several as an ensemble."""
     if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
         raise WrongTypeError("load() needs the path of a model, or several as separate arguments.")
     with get_device(device, precision).active():
-        saved = [read_model(folder) for folder in folders]
+        saved = [read_model(folder, trust_code) for folder in folders]
         vocabularies = [(d.source.to_bytes(), d.target.to_bytes()) for d, _, _ in saved]
         for folder, vocabulary in zip(folders, vocabularies):
             if vocabulary != vocabularies[0]:
