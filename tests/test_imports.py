@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "scratchnmt"
 
 ORDER = [
-    *("commands", "serving", "study", "course", "training", "decoding", "evaluation"),
-    *("storage", "models", "layers", "backend"),
+    *("commands", "serving", "loaded", "study", "course", "training", "decoding", "evaluation"),
+    *("storage", "checking", "models", "layers", "backend"),
 ]
 SHARED = {"corpus", "text", "options", "errors", "__version__"}
 MAY_IMPORT = {part: {*ORDER[n:], *SHARED} for n, part in enumerate(ORDER)} | {
@@ -70,12 +70,13 @@ def test_imports_point_one_way():
 
 def test_nothing_differentiates_for_us_and_nothing_is_unpickled():
     assert importers("numpy")
-    for library in "torch", "jax", "tensorflow", "autograd", "pickle":
+    for library in "jax", "tensorflow", "autograd", "pickle":
         assert not importers(library)
+    assert importers("torch") == {"course/probe.py"}  # a script for the student's own Python
 
 
 def test_one_file_imports_mpi():
-    assert importers("mpi4py") == {"training/mpi.py"}
+    assert importers("mpi4py") == {"training/parallel/mpi.py"}
 
 
 def test_help_loads_nothing_heavy():

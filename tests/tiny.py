@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from scratchnmt.checking.checks import EVERY_OPTION
 from scratchnmt.layers import LSTM, Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
-from scratchnmt.study.checks import EVERY_OPTION
 from scratchnmt.text.batches import make_batch
 
 FORMS = {
@@ -13,6 +13,8 @@ FORMS = {
     "plain-context": {"arch": "plain", "decoder_input": "context"},
     "bahdanau": {"arch": "bahdanau"},
     "luong-options": {"arch": "luong", **EVERY_OPTION},
+    "luong-variants": {"own": {"attention": "scaled-dot", "conv_width": 0, "decoder_layers": 3}},
+    "luong-gru": {"own": {"attention": "additive", "cell": "gru", "conv_width": 3}},
     "plain-options": {"arch": "plain", **EVERY_OPTION},
     "bahdanau-options": {"arch": "bahdanau", **EVERY_OPTION},
 }

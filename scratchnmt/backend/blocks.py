@@ -1,44 +1,50 @@
-"""Cutting a long elementwise job into blocks that stay in the CPU's cache."""
+"""Cutting a long job of NumPy's into blocks of rows that stay in the CPU's cache."""
 
+import inspect
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
-from functools import partial, wraps
-from typing import ParamSpec
+from functools import wraps
+from typing import Any, ParamSpec
 
-import numpy as np
-
-from scratchnmt.backend.cores import cores, side_by_side
+from scratchnmt.backend.cores import cores, share_out
 
 P = ParamSpec("P")
 
 BLOCK_ELEMENTS = 1 << 16
 """256 kB of float32, so that the handful of arrays in one job fit a core's level 2 cache."""
 
-_share: ContextVar[tuple[int, int]] = ContextVar("share", default=(0, 1))
-
 
 def blocks(count: int, width: int = 1) -> Iterator[slice]:
-    """Slices that cover `count` rows of `width` elements, or this core's share of them.
+    """Slices that cover `count` rows of `width` elements.
 
     NumPy makes one pass over its operands for each operation. Ten passes over a large array
     fetch it from memory ten times; ten passes over each block in turn fetch it once.
     """
-    size, (core, of) = max(1, BLOCK_ELEMENTS // width), _share.get()
-    return (slice(start, start + size) for start in range(0, count, size)[core::of])
+    size = max(1, BLOCK_ELEMENTS // width)
+    return (slice(start, start + size) for start in range(0, count, size))
 
 
-def blockwise(function: Callable[P, None]) -> Callable[P, None]:
-    """Run a function on every core at once. Outside `blocks`, each core repeats its work."""
+def independent_rows(*names: str) -> Callable[[Callable[P, None]], Callable[P, None]]:
+    """Declare that row n of the named arguments concerns no other row.
 
-    @wraps(function)
-    def spread(*args: P.args, **kwargs: P.kwargs) -> None:
-        def run(core: int) -> None:
-            _share.set((core, count))
-            function(*args, **kwargs)
+    The function is then called once for each block of rows, on all cores. The first name is that of
+    the widest argument.
+    """
 
-        size = max(value.size for value in args if isinstance(value, np.ndarray))
-        if (count := min(cores(), size // BLOCK_ELEMENTS)) < 2:
-            return function(*args, **kwargs)
-        side_by_side([partial(run, core) for core in range(count)])
+    def decorate(function: Callable[P, None]) -> Callable[P, None]:
+        parameters = list(inspect.signature(function).parameters)
+        call: Callable[..., None] = function
 
-    return spread
+        @wraps(function)
+        def in_blocks(*args: P.args, **kwargs: P.kwargs) -> None:
+            given: dict[str, Any] = dict(zip(parameters, args), **kwargs)
+            widest, cut = given[names[0]], [name for name in names if given[name] is not None]
+
+            def run(block: slice) -> None:
+                call(**given | {name: given[name][block] for name in cut})
+
+            if widest.size:
+                share_out(run, list(blocks(len(widest), widest[0].size)), cores())
+
+        return in_blocks
+
+    return decorate

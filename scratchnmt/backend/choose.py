@@ -11,7 +11,8 @@ from scratchnmt.errors import UserError
 log = logging.getLogger("scratchnmt")
 
 DEVICES = ("auto", "cpu", "gpu")
-PRECISIONS = ("fp32", "tf32", "bf16")
+PRECISIONS = ("fp32", "tf32", "bf16", "fp16")
+KERNELS = ("auto", "numpy", "compiled")
 
 OLDEST_CARD = (7, 5)  # compute capability; the T4
 FIRST_WITH_BF16 = (8, 0)
@@ -30,8 +31,19 @@ class NotSetUpError(NoGpuError):
     """Nothing suggests that a card was meant to be used, so `auto` takes the CPU without a word."""
 
 
-def get_device(name: str = "auto", precision: str | None = None, index: int = 0) -> Device:
-    """The device called `name`. `index` picks one of several GPUs. No precision: the fastest."""
+def get_device(
+    name: str = "auto",
+    precision: str | None = None,
+    index: int = 0,
+    kernels: str = "auto",
+    may_compile: bool = True,
+) -> Device:
+    """The device called `name`. `index` picks one of several GPUs. No precision: the fastest.
+
+    `kernels` says how the CPU computes. Unless it `may_compile`, `auto` waits for no compiler.
+    """
+    if kernels not in KERNELS:
+        raise UserError(f"There are no kernels {kernels!r}. Choose from {', '.join(KERNELS)}.")
     if name not in DEVICES:
         raise UserError(f"There is no device {name!r}. Choose from {', '.join(DEVICES)}.")
     if precision not in (None, *PRECISIONS):
@@ -56,10 +68,10 @@ def open_gpu(precision: str | None, index: int) -> Device:
         raise NotSetUpError(f"A GPU needs CuPy, which is not installed. {INSTALL}")
     cupy = load("cupy", "CuPy")
     capability = compute_capability(cupy, index)
-    if capability < FIRST_WITH_BF16 and precision not in (None, "fp32"):
+    if capability < FIRST_WITH_BF16 and precision in ("tf32", "bf16"):
         raise UserError(
             f"--precision {precision} needs a GPU of compute capability 8.0 or more, and this one "
-            f"has {capability[0]}.{capability[1]}. Use --precision fp32."
+            f"has {capability[0]}.{capability[1]}. Use --precision fp16 or fp32."
         )
     fastest = "bf16" if capability >= FIRST_WITH_BF16 else "fp32"
     cublas = load("nvmath.bindings.cublas", "nvmath-python")

@@ -21,12 +21,12 @@ MAX_CORES = 8
 """More threads than this would mostly wait for the interpreter's lock."""
 
 
-class Crew(NamedTuple):
-    pool: ThreadPoolExecutor
+class ThreadPool(NamedTuple):
+    executor: ThreadPoolExecutor
     cores: int  # that this thread may keep busy, its own included
 
 
-_crew: ContextVar[Crew | None] = ContextVar("crew", default=None)
+_pool: ContextVar[ThreadPool | None] = ContextVar("pool", default=None)
 _taking_over = Lock()
 
 
@@ -35,39 +35,44 @@ def blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def blas_threads(default: int) -> int:
+    """How many threads BLAS would use, which OPENBLAS_NUM_THREADS and the like set."""
+    return max((library.num_threads for library in blas().lib_controllers), default=default)
+
+
 @contextmanager
 def sharing_cores() -> Iterator[None]:
-    """Take over the threads that BLAS would use, which OPENBLAS_NUM_THREADS and the like set."""
+    """Take over the threads that BLAS would use."""
     with ExitStack() as held:
         with _taking_over:
-            count = max((library["num_threads"] for library in blas().info()), default=1)
+            count = blas_threads(default=1)
             if count > 1:
                 held.enter_context(blas().limit(limits=1))
         if count > 1:
             # MKL, and OpenBLAS built on OpenMP, keep a limit for each thread.
-            pool = ThreadPoolExecutor(MAX_CORES, initializer=partial(blas().limit, limits=1))
-            crew = Crew(held.enter_context(pool), min(count, MAX_CORES))
-            held.callback(_crew.reset, _crew.set(crew))
+            executor = ThreadPoolExecutor(MAX_CORES, initializer=partial(blas().limit, limits=1))
+            pool = ThreadPool(held.enter_context(executor), min(count, MAX_CORES))
+            held.callback(_pool.reset, _pool.set(pool))
         yield
 
 
 def cores() -> int:
     """How many tasks can run at once from here."""
-    crew = _crew.get()
-    return crew.cores if crew else 1
+    pool = _pool.get()
+    return pool.cores if pool else 1
 
 
 def side_by_side(tasks: Sequence[Callable[[], Any]]) -> list[Any]:
     """The results of the tasks, which divide this thread's cores between them."""
-    crew = _crew.get()
-    if crew is None or not 1 < len(tasks) <= crew.cores:
+    pool = _pool.get()
+    if pool is None or not 1 < len(tasks) <= pool.cores:
         return [task() for task in tasks]
 
     def run(task: Callable[[], Any]) -> Any:
-        _crew.set(Crew(crew.pool, crew.cores // len(tasks)))
+        _pool.set(ThreadPool(pool.executor, pool.cores // len(tasks)))
         return task()
 
-    others = [crew.pool.submit(copy_context().run, run, task) for task in tasks[1:]]
+    others = [pool.executor.submit(copy_context().run, run, task) for task in tasks[1:]]
     return [copy_context().run(run, tasks[0]), *(other.result() for other in others)]
 
 

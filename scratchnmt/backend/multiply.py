@@ -1,4 +1,4 @@
-"""Matrix products on the CPU."""
+"""Matrix products through NumPy's BLAS."""
 
 from functools import partial
 from typing import Any
@@ -11,6 +11,9 @@ from scratchnmt.backend.cores import cores, side_by_side
 FEW_ROWS = 32
 """Up to this many rows, OpenBLAS multiplies faster with the weights as the left operand."""
 
+LARGE_MATRIX = 1 << 15
+"""Elements. In a stack of smaller matrices, the order of the operands makes no difference."""
+
 WORTH_A_CORE = 2_000_000
 """Multiplications. Fewer than this take less time than waking a thread does."""
 
@@ -18,6 +21,9 @@ WORTH_A_CORE = 2_000_000
 def multiply(a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], accumulate: bool) -> None:
     """Cut the larger operand into one part for each core, so that none is read twice."""
     count = min(cores(), a.size * b.shape[-1] // WORTH_A_CORE)
+    if a.ndim == 3 and len(a) < count:  # the two directions of an encoder, on many cores
+        side_by_side([partial(multiply, *matrices, accumulate) for matrices in zip(a, b, out)])
+        return None
     if count < 2:
         return on_one_core(a, b, out, accumulate)
     if a.ndim == 3:
@@ -29,15 +35,28 @@ def multiply(a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], accumulate: bo
     side_by_side([partial(on_one_core, *part, accumulate) for part in parts])
 
 
+def multiply_rows(
+    wanted: NDArray[Any], a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], accumulate: bool
+) -> None:
+    """Compute only the wanted rows of a product, and take the others as zero."""
+    part = np.empty((len(wanted), b.shape[1]), out.dtype)
+    multiply(a[wanted], b, part, accumulate=False)
+    if accumulate:
+        out[wanted] += part
+    else:
+        out.fill(0)
+        out[wanted] = part
+
+
 def slices(size: int, count: int) -> list[slice]:
     return [slice(size * k // count, size * (k + 1) // count) for k in range(count)]
 
 
 def on_one_core(a: NDArray[Any], b: NDArray[Any], out: NDArray[Any], accumulate: bool) -> None:
-    few = a.ndim == 2 and len(a) <= FEW_ROWS
+    few = a.shape[-2] <= FEW_ROWS and (a.ndim == 2 or b[0].size >= LARGE_MATRIX)
     if accumulate:
-        out += (b.T @ a.T).T if few else a @ b
+        out += (b.mT @ a.mT).mT if few else a @ b
     elif few:
-        out[...] = (b.T @ a.T).T
+        out[...] = (b.mT @ a.mT).mT
     else:
         np.matmul(a, b, out=out)

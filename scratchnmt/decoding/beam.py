@@ -1,17 +1,20 @@
 """Batched beam search. Derivation: derivations/10-beam-search.md.
 
-The device extends every live hypothesis and keeps the best few pieces of each. The host, which sees
-only those few numbers, chooses among them and remembers the tree.
+The device extends every hypothesis and chooses the next beam, in a step that it can replay. Every
+few steps the host reads what was chosen, to remember the tree and to see who has finished.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, current
-from scratchnmt.decoding.stepper import Stepper, best_pieces
+from scratchnmt.backend import Array, fixed_weights
+from scratchnmt.decoding.choices import MAX_RESERVED
+from scratchnmt.decoding.frontier import Frontier, Level
+from scratchnmt.decoding.stepper import Stepper
+from scratchnmt.layers.hooks import show
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.text.batches import Ids
 from scratchnmt.text.ids import BOS, EOS, PAD
@@ -23,26 +26,41 @@ class Hypothesis(NamedTuple):
     score: float  # the log-probability after the length penalty
 
 
-class Level(NamedTuple):
-    """One step of the search, for the A sentences that were still being searched."""
+class Ending(NamedTuple):
+    score: float
+    total: float
+    length: int
+    slot: int
 
-    sentences: Array  # (A,) their indices in the batch
-    parents: Array  # (A, K) the slot of the previous level that each slot extends
-    pieces: Array  # (A, K) the piece that it adds
-    totals: Array  # (A, K) its log-probability so far; minus infinity marks an empty slot
-    candidates: Array  # (A, W, k) the best pieces after each slot of the previous level
-    candidate_totals: Array  # (A, W, k) what each would score; those not taken were pruned
+
+def debts(
+    sources: Sequence[Ids], limits: Sequence[int], reserved: Sequence[int]
+) -> tuple[Array, Array]:
+    """The bits of the reserved ids in each source, and limits that leave room to write them."""
+    if len(reserved) > MAX_RESERVED:
+        raise ValueError(f"At most {MAX_RESERVED} ids can be reserved.")
+    bits = {piece: 1 << bit for bit, piece in enumerate(reserved)}
+    held = [bits.keys() & set(source) for source in sources]
+    owed = [sum(bits[piece] for piece in pieces) for pieces in held]
+    return np.array(owed), np.maximum(limits, [max(1, len(pieces)) for pieces in held])
 
 
 @dataclass
 class BeamSearch:
-    """Keeps the `size` best hypotheses of each sentence. One that ends takes its slot with it."""
+    """Keeps the `size` best hypotheses of each sentence. One that ends takes its slot with it.
+
+    A `reserved` id is written exactly once if the source has it, and never otherwise. `derived`
+    keeps what is computed from the weights, and may be shared while they stay as they are.
+    """
 
     models: Sequence[EncoderDecoder]
     size: int = 5
     length_penalty: float = 0.0
     n_best: int = 1
     banned: Sequence[int] = (PAD, BOS)
+    reserved: Sequence[int] = ()
+    no_repeat_ngram: int = 0  # no run of so many pieces occurs twice; 0 allows any
+    derived: dict[Any, Any] | None = field(default=None, repr=False)
 
     def run(self, sources: Sequence[Ids], limits: Sequence[int]) -> list[list[Hypothesis]]:
         """The `n_best` translations of each source, best first, of at most `limits` pieces."""
@@ -51,75 +69,45 @@ class BeamSearch:
     def run_with_tree(
         self, sources: Sequence[Ids], limits: Sequence[int]
     ) -> tuple[list[list[Hypothesis]], list[Level]]:
-        stepper, limit = Stepper(self.models, sources, self.banned), np.array(limits)
-        sentences = np.arange(len(sources))
-        totals, pieces = np.zeros((len(sources), 1)), np.full((len(sources), 1), BOS)
-        room = np.full(len(sources), self.size)  # slots that no finished hypothesis has taken
-        bar = np.full(len(sources), -np.inf)  # the score to beat to get into the n best
-        ended: list[list[tuple[float, float, int, int]]] = [[] for _ in sources]
+        owed, limit = debts(sources, limits, self.reserved)
+        going = np.ones(len(sources), bool)
+        to_beat = np.full(len(sources), -np.inf)  # the score that gets into the n best
+        longest = (limit + 1.0) ** self.length_penalty
+        ended: list[list[Ending]] = [[] for _ in sources]
         levels: list[Level] = []
 
-        while len(sentences):
-            length = len(levels) + 1
-            level = self.extend(stepper, sentences, pieces, totals, room, length, limit)
-            levels.append(level)
-            ends = (level.pieces == EOS) & (level.totals > -np.inf)
-            for row, slot in zip(*(index.tolist() for index in np.nonzero(ends))):
-                sentence, total = sentences[row], float(level.totals[row, slot])
-                score = total / length**self.length_penalty  # (10.3)
-                ended[sentence].append((score, total, length, slot))
-                room[sentence] -= 1
-                if len(ended[sentence]) >= self.n_best:
-                    bar[sentence] = sorted(ended[sentence])[-self.n_best][0]
+        with fixed_weights(self.derived):
+            stepper = Stepper(self.models, sources, self.size)
+            frontier = Frontier(
+                stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram
+            )
+            for level in frontier.levels(going):
+                levels.append(level)
+                ends = (level.pieces == EOS) & going[level.sentences, None]
+                for row, slot in zip(*(index.tolist() for index in np.nonzero(ends))):
+                    sentence, total = level.sentences[row], float(level.totals[row, slot])
+                    score = total / len(levels) ** self.length_penalty  # (10.3)
+                    ended[sentence].append(Ending(score, total, len(levels), slot))
+                    if len(ended[sentence]) >= self.n_best:
+                        to_beat[sentence] = sorted(ended[sentence])[-self.n_best].score
 
-            totals = np.where(ends, -np.inf, level.totals)
-            hope = totals.max(axis=1) / (limit[sentences] + 1) ** self.length_penalty  # (10.4)
-            going = np.flatnonzero(hope > bar[sentences])
-            width = np.flatnonzero((totals[going] > -np.inf).any(axis=0)).max(initial=-1) + 1
-            sentences, totals = sentences[going], totals[going, :width]
-            pieces = level.pieces[going, :width]
-            if len(going):
-                stepper.follow(going, level.parents[going, :width])
+                best_live = np.where(level.pieces == EOS, -np.inf, level.totals).max(axis=1)
+                upper_bound = best_live / longest[level.sentences]  # (10.4)
+                going[level.sentences] &= upper_bound > to_beat[level.sentences]
 
+        show("search", levels=levels)
         return [self.read_back(levels, *item) for item in enumerate(ended)], levels
 
-    def extend(
-        self,
-        stepper: Stepper,
-        sentences: Array,
-        pieces: Array,
-        totals: Array,
-        room: Array,
-        length: int,
-        limit: Array,
-    ) -> Level:
-        """Try the best pieces after each live slot (A, W), and keep the best of each sentence."""
-        live = totals > -np.inf
-        must_end = np.broadcast_to((length > limit[sentences])[:, None], live.shape)[live]
-        scores = stepper.scores(pieces, live)
-        k = min(int(room[sentences].max()), scores.shape[1])
-        top = best_pieces(scores, stepper.barrier(first=length == 1), must_end, k)
-        candidates, extended = np.zeros((*live.shape, k), int), np.full((*live.shape, k), -np.inf)
-        candidates[live] = current().to_host(top.pieces)
-        extended[live] = totals[live][:, None] + current().to_host(top.log_probabilities)  # (10.1)
-
-        flat = extended.reshape(len(sentences), -1)
-        best = np.argsort(-flat, axis=1, kind="stable")[:, : self.size]  # (10.2)
-        kept = np.take_along_axis(flat, best, axis=1)
-        kept[np.arange(best.shape[1]) >= room[sentences, None]] = -np.inf
-        chosen = np.take_along_axis(candidates.reshape(flat.shape), best, axis=1)
-        return Level(sentences, best // k, chosen, kept, candidates, extended)
-
     def read_back(
-        self, levels: list[Level], sentence: int, ended: list[tuple[float, float, int, int]]
+        self, levels: list[Level], sentence: int, ended: list[Ending]
     ) -> list[Hypothesis]:
         """Follow the parents of a sentence's best finished hypotheses back to the root."""
         hypotheses = []
-        for score, total, length, slot in sorted(ended, key=lambda end: -end[0])[: self.n_best]:
+        for score, total, length, slot in sorted(ended, key=lambda end: -end.score)[: self.n_best]:
             ids = []
             for level in reversed(levels[:length]):
                 row = level.sentences.searchsorted(sentence)
-                ids.append(int(level.pieces[row, slot]))
-                slot = level.parents[row, slot]
+                ids.append(level.pieces.item(row, slot))
+                slot = level.parents.item(row, slot)
             hypotheses.append(Hypothesis(ids[:0:-1], total, score))
         return hypotheses

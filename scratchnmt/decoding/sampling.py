@@ -1,13 +1,15 @@
 """Drawing a translation at random from the model. Derivation: derivations/10-beam-search.md."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend import Array, current
-from scratchnmt.decoding.beam import Hypothesis
-from scratchnmt.decoding.stepper import Stepper, log_softmax
+from scratchnmt.backend import Array, current, fixed_weights
+from scratchnmt.decoding.beam import Hypothesis, debts
+from scratchnmt.decoding.choices import forbid, log_softmax
+from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.text.batches import Ids
 from scratchnmt.text.ids import BOS, EOS, PAD
@@ -31,28 +33,36 @@ class Sampler:
     temperature: float = 1.0
     top_p: float = 1.0
     banned: Sequence[int] = (PAD, BOS)
+    reserved: Sequence[int] = ()  # this and the next are as in `BeamSearch`
+    derived: dict[Any, Any] | None = field(default=None, repr=False)
 
     def run(
         self, sources: Sequence[Ids], limits: Sequence[int], rngs: Sequence[np.random.Generator]
     ) -> list[list[Hypothesis]]:
         """One sample for each source. Each has its own generator, so its batch does not matter."""
-        stepper, device = Stepper(self.models, sources, self.banned), current()
+        banned, reserved = np.array(self.banned, int), np.array(self.reserved, int)
+        owed, limit = debts(sources, limits, self.reserved)
         ids: list[list[int]] = [[] for _ in sources]
-        totals, limit = np.zeros(len(sources)), np.array(limits)
+        totals = np.zeros(len(sources))
         sentences, pieces, length = np.arange(len(sources)), np.full(len(sources), BOS), 0
-        while len(sentences):
-            logits = stepper.scores(pieces[:, None], np.ones((len(pieces), 1), bool))
-            log_softmax(logits)
-            log_p = device.to_host(logits)
-            allowed = log_p.astype(np.float64)
-            allowed[:, device.to_host(stepper.barrier(first=length == 0))] = -np.inf
-            uniform = np.array([rngs[sentence].random() for sentence in sentences.tolist()])
-            pieces = draw(allowed, self.temperature, self.top_p, uniform)
-            pieces[length >= limit[sentences]] = EOS
-            totals[sentences] += log_p[np.arange(len(pieces)), pieces]
-            going = np.flatnonzero(pieces != EOS)
-            sentences, pieces, length = sentences[going], pieces[going], length + 1
-            for sentence, piece in zip(sentences.tolist(), pieces.tolist()):
-                ids[sentence].append(piece)
-            stepper.follow(going, np.zeros((len(going), 1), int))
+        with fixed_weights(self.derived):
+            stepper = Stepper(self.models, sources, slots=1)
+            while len(sentences):
+                stepper.make_room(length + 1)
+                logits = stepper.logits(stepper.ids(pieces))
+                log_softmax(logits)
+                log_p = current().to_host(logits).astype(np.float64)
+                written = np.full(len(sentences), length)
+                forbid(log_p, banned, reserved, owed[sentences], written, limit[sentences])
+                uniform = np.array([rngs[sentence].random() for sentence in sentences.tolist()])
+                pieces = draw(log_p, self.temperature, self.top_p, uniform)
+                pieces[length >= limit[sentences]] = EOS  # even if no probability is a number
+                totals[sentences] += log_p[np.arange(len(pieces)), pieces]
+                owed[sentences] &= ~((pieces[:, None] == reserved) @ 2 ** np.arange(len(reserved)))
+                going = np.flatnonzero(pieces != EOS)
+                sentences, pieces, length = sentences[going], pieces[going], length + 1
+                for sentence, piece in zip(sentences.tolist(), pieces.tolist()):
+                    ids[sentence].append(piece)
+                if 0 < len(going) < len(log_p):
+                    stepper.keep(going)
         return [[Hypothesis(drawn, total, total)] for drawn, total in zip(ids, totals.tolist())]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from scratchnmt.backend import Array, current
+from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.models import EncoderDecoder, Loss
 from scratchnmt.text.batches import Batch, Ids, cut, make_batch
 from scratchnmt.text.ids import PAD
@@ -27,25 +27,34 @@ def log_likelihoods(
 ) -> Array:
     """log P(target and </s> | source) of each pair. An ensemble averages at each piece."""
     totals, to_host = np.zeros(len(sources)), current().to_host
-    for rows, batch in device_batches(sources, targets):
-        each = [
-            -to_host(Loss(model).forward(batch, None)[0]).astype(np.float64) for model in models
-        ]
-        mean = np.logaddexp.reduce(each) - np.log(len(models))  # (10.5)
-        totals[rows] = mean.sum(axis=0, where=to_host(batch.target[1:]) != PAD)
+    losses = [Loss(model) for model in models]
+    with fixed_weights():
+        for rows, batch in device_batches(sources, targets):
+            each = [-to_host(loss.forward(batch, None)[0]).astype(np.float64) for loss in losses]
+            mean = np.logaddexp.reduce(each) - np.log(len(models))  # (10.5)
+            totals[rows] = mean.sum(axis=0, where=to_host(batch.target[1:]) != PAD)
     return totals
+
+
+def attention(
+    models: Sequence[EncoderDecoder], sources: Sequence[Ids], targets: Sequence[Ids]
+) -> list[Array] | None:
+    """Each pair's weights (target pieces, source pieces), averaged over the models that attend."""
+    found = [np.empty(0)] * len(sources)
+    with fixed_weights():
+        for rows, batch in device_batches(sources, targets):
+            each = [m.attention_weights(m.forward(batch, None)[1].decoder) for m in models]
+            weights = [current().to_host(alpha) for alpha in each if alpha is not None]
+            if not weights:
+                return None
+            for row, alpha in zip(rows, np.mean(weights, axis=0).swapaxes(0, 1)):
+                found[row] = alpha[: len(targets[row]), : len(sources[row])].copy()
+    return found
 
 
 def alignments(
     models: Sequence[EncoderDecoder], sources: Sequence[Ids], targets: Sequence[Ids]
 ) -> list[list[int]] | None:
     """For each target piece, the source piece attended to most. None without attention."""
-    found: list[list[int]] = [[] for _ in sources]
-    for rows, batch in device_batches(sources, targets):
-        each = [model.attention_weights(model.forward(batch, None)[1].decoder) for model in models]
-        weights = [current().to_host(alpha) for alpha in each if alpha is not None]
-        if not weights:
-            return None
-        for row, column in zip(rows, np.sum(weights, axis=0).argmax(axis=2).T):
-            found[row] = column[: len(targets[row])].tolist()
-    return found
+    found = attention(models, sources, targets)
+    return None if found is None else [alpha.argmax(axis=1).tolist() for alpha in found]

@@ -1,112 +1,97 @@
-"""The device's half of a search: run the decoders one step, and pick the likeliest pieces."""
+"""The models' half of a search: run the decoders one step, and keep their states in order."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend import Array, blocks, blockwise, current, empty, fusable
-from scratchnmt.layers.attention import Memory
-from scratchnmt.layers.cross_entropy import FLOOR
+from scratchnmt.backend import Array, current, only_rows
+from scratchnmt.decoding.choices import log_softmax
+from scratchnmt.layers import Layer
 from scratchnmt.models import Context, EncoderDecoder
 from scratchnmt.text.batches import Ids, pad_sources
-from scratchnmt.text.ids import EOS
 
 
-def log_total(z: Array) -> Array:
-    """The logarithm of the softmax's denominator, for each row of z (N, V)."""
-    top = z.max(axis=1)
-    shifted = z - top[:, None]
-    np.exp(shifted.clip(FLOOR, 0, out=shifted), out=shifted)
-    return top + np.log(shifted.sum(axis=1))
+def each_array(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """Nested tuples, lists and dicts like `tree`, with `function` applied to each array in them."""
+    if isinstance(tree, dict):
+        return {key: each_array(function, tree[key], *(o[key] for o in others)) for key in tree}
+    if isinstance(tree, tuple | list):
+        parts = [each_array(function, *parts) for parts in zip(tree, *others)]
+        return getattr(tree, "_make", type(tree))(parts)
+    return function(tree, *others) if hasattr(tree, "shape") else tree
 
 
-@fusable
-@blockwise
-def log_softmax(logits: Array) -> None:
-    """Overwrites logits (N, V) with log-probabilities."""
-    for block in blocks(*logits.shape):
-        logits[block] -= log_total(logits[block])[:, None]
-
-
-@fusable
-@blockwise
-def top_k(logits: Array, barred: Array, must_end: Array, pieces: Array, log_p: Array) -> None:
-    """The k likeliest pieces (N, k) of logits (N, V), which are used up, with their log_p (N, k).
-
-    The ids in `barred` are never chosen, and where must_end (N,) is set only </s> is. A tie goes to
-    the lower id. Once no choice is left, log_p is minus infinity and the piece is 0.
-    """
-    for block in blocks(*logits.shape):
-        z, ending = logits[block], must_end[block] != 0
-        row, total, end = np.arange(len(z)), log_total(z), z[ending, EOS]
-        z[:, barred] = -np.inf
-        z[ending] = -np.inf
-        z[ending, EOS] = end
-        for rank in range(pieces.shape[1]):  # for a small k, k scans beat any sort
-            pieces[block, rank] = best = z.argmax(axis=1)
-            log_p[block, rank] = z[row, best] - total
-            z[row, best] = -np.inf
-
-
-class Top(NamedTuple):
-    pieces: Array  # (N, k)
-    log_probabilities: Array  # (N, k)
-
-
-def best_pieces(logits: Array, barred: Array, must_end: Array, k: int) -> Top:
-    """`top_k` for device logits and a host array `must_end`."""
-    device = current()
-    top = Top(device.empty((len(logits), k), np.int32), empty(len(logits), k, like=logits))
-    top_k(logits, barred, device.from_host(must_end.astype(np.int32)), *top)
-    return top
+def overwrite(old: Array, new: Array) -> None:
+    if new is not old:
+        old[...] = new
 
 
 class Stepper:
-    """The decoder states of W slots for each of A sentences, in one model or an ensemble.
+    """The decoder states of K slots for each of A sentences, in one model or an ensemble.
 
-    A sentence's slots share its encoder states.
+    A sentence's slots share its memory. A model that has no `reorder` or `make_room` of its own
+    gets those of `EncoderDecoder`.
     """
 
     def __init__(
-        self, models: Sequence[EncoderDecoder], sources: Sequence[Ids], banned: Sequence[int]
+        self, models: Sequence[EncoderDecoder], sources: Sequence[Ids], slots: int
     ) -> None:
-        self.models, self.device = models, current()
+        self.models, self.device, self.slots = models, current(), slots
+        self.built_in = all(isinstance(model, Layer) and model.is_built_in() for model in models)
+        self.recordable = self.built_in and self.device.graphs
         source, lengths = map(self.device.from_host, pad_sources(sources))
-        self.contexts = [model.start(source, lengths) for model in models]
-        self.shape = len(sources), 1
-        self.barred = [self.ids([*banned]), self.ids([*banned, EOS])]
+        contexts = [model.start(source, lengths) for model in models]
+        self.memories, self.states = [c.memory for c in contexts], [c.state for c in contexts]
+        self.states = self.reordered(self.ids(np.arange(len(sources)).repeat(slots)))
 
     def ids(self, values: Ids) -> Array:
-        return self.device.from_host(np.asarray(values, np.int32).ravel())
+        return self.device.from_host(np.array(values, np.int32).ravel())
 
-    def barrier(self, first: bool) -> Array:
-        """The ids that may not come next. A translation does not end on its first step."""
-        return self.barred[first]
+    def ask(self, method: str, argument: Any) -> list[Any]:
+        """The result of each model's method for its state."""
+        return [
+            getattr(type(model), method, getattr(EncoderDecoder, method))(model, state, argument)
+            for model, state in zip(self.models, self.states)
+        ]
 
-    def scores(self, previous: Array, live: Array) -> Array:
-        """Feed each slot its last piece (A, W). Returns the logits (N, V) of the N live slots."""
-        pieces, rows = self.ids(previous), self.ids(np.flatnonzero(live))
+    def reordered(self, rows: Array) -> list[Any]:
+        return self.ask("reorder", rows)
+
+    def make_room(self, steps: int) -> bool:
+        """Get ready to have taken so many steps. Returns whether a recording has become useless."""
+        before, self.states = self.states, self.ask("make_room", steps)
+        return any(old is not new for old, new in zip(before, self.states))
+
+    def logits(self, previous: Array, live: Array | None = None) -> Array:
+        """Feed each slot its last piece (R,). Only the live rows of the logits (R, V) are set."""
         predictions = []
-        for index, model in enumerate(self.models):
-            outputs, state = model.advance(pieces, self.contexts[index])
-            self.contexts[index] = self.contexts[index]._replace(state=state)
-            predictions.append(model.output.forward(outputs[rows])[0])
+        with only_rows(live if self.built_in else None):
+            for index, model in enumerate(self.models):
+                context = Context(self.memories[index], self.states[index])
+                outputs, self.states[index] = model.advance(previous, context)
+                predictions.append(model.output.forward(outputs)[0])
         if len(predictions) == 1:
             return predictions[0]
-        for logits in predictions:
-            log_softmax(logits)
-        for other in predictions[1:]:
-            np.logaddexp(predictions[0], other, out=predictions[0])
+        with np.errstate(all="ignore"):  # a row that is not live may hold anything
+            for logits in predictions:
+                log_softmax(logits)
+            for other in predictions[1:]:
+                np.logaddexp(predictions[0], other, out=predictions[0])
         return predictions[0] - math.log(len(predictions))  # (10.5) the mean probability
 
-    def follow(self, sentences: Array, parents: Array) -> None:
-        """Keep only `sentences` (A',), and give each new slot (A', W') its parent's state."""
-        rows = self.ids(sentences[:, None] * self.shape[1] + parents)
-        kept = self.ids(sentences) if len(sentences) < self.shape[0] else None
-        for index, (memory, state) in enumerate(self.contexts):
-            if memory is not None and kept is not None:
-                memory = Memory(*(array[kept] for array in memory))
-            self.contexts[index] = Context(memory, state.take(rows, axis=1))
-        self.shape = parents.shape
+    def step(self, previous: Array, live: Array, choose: Callable[[Array], Array]) -> None:
+        """One step, after which each slot has the state of the row that `choose(logits)` gives."""
+        homes = list(self.states)
+        self.states = self.reordered(choose(self.logits(previous, live)))
+        if self.recordable:  # a replay reads the arrays that the recording read
+            each_array(overwrite, homes, self.states)
+            self.states = homes
+
+    def keep(self, sentences: Array) -> Array:
+        """Drop all other sentences. Returns the rows that stay, on the device."""
+        kept, rows = self.ids(sentences), sentences[:, None] * self.slots + np.arange(self.slots)
+        self.memories = each_array(lambda array: array.take(kept, axis=0), self.memories)
+        self.states = self.reordered(rows := self.ids(rows))
+        return rows

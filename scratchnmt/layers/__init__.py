@@ -1,8 +1,8 @@
 """The layers, each with a hand-written backward pass and a note under derivations/."""
 
 from scratchnmt.layers.additive_attention import AdditiveAttention
-from scratchnmt.layers.attention import Attention
-from scratchnmt.layers.base import Layer, Parameter, Weights
+from scratchnmt.layers.attention import Attention, DotAttention
+from scratchnmt.layers.base import Identity, Layer, Parameter
 from scratchnmt.layers.bidirectional import Bidirectional
 from scratchnmt.layers.consistency import Consistency
 from scratchnmt.layers.conv1d import Conv1d
@@ -14,6 +14,8 @@ from scratchnmt.layers.layer_norm import LayerNorm
 from scratchnmt.layers.linear import Linear
 from scratchnmt.layers.lstm import LSTM
 from scratchnmt.layers.maxout import Maxout
+from scratchnmt.layers.recurrent import Recurrent
+from scratchnmt.layers.weights import Weights
 
 __all__ = [
     "GRU",
@@ -24,12 +26,15 @@ __all__ = [
     "Consistency",
     "Conv1d",
     "CrossEntropy",
+    "DotAttention",
     "Dropout",
     "Embedding",
+    "Identity",
     "Layer",
     "LayerNorm",
     "Linear",
     "Maxout",
     "Parameter",
+    "Recurrent",
     "Weights",
 ]

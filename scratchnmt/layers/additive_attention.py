@@ -1,8 +1,10 @@
 """Bahdanau's attention. Derivation: derivations/13-additive_attention.md."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from scratchnmt.backend import Array, fusable, gemm, rows, zeros
+from scratchnmt.backend import Array, empty, fusable, gemm, operand, zeros
 from scratchnmt.layers.attention import (
     AttentionTrace,
     BaseAttention,
@@ -10,17 +12,17 @@ from scratchnmt.layers.attention import (
     weigh_and_sum_backward,
 )
 from scratchnmt.layers.base import Parameter
+from scratchnmt.layers.linear import Linear
 
 
 @fusable
 def additive_attention_forward(
     query: Array, keys: Array, v: Array, values: Array, lengths: Array, alpha: Array, context: Array
 ) -> None:
-    """query (R, H), keys (B, S, H), v (H,) -> alpha (R, S), context (R, D)."""
-    hidden = query.reshape(len(keys), -1, 1, len(v)) + keys[:, None]  # (B, K, S, H)
-    np.tanh(hidden, out=hidden)  # (13.1)
-    scores = gemm(rows(hidden), v[:, None]).reshape(hidden.shape[:3])  # (13.2)
-    weigh_and_sum(scores, values, lengths, alpha, context)
+    """From query (R, H), keys (B, S, H) and v (H,), fills alpha (R, S) and context (R, D)."""
+    g = np.tanh(query.reshape(len(keys), -1, 1, len(v)) + keys[:, None])  # (13.1), (B, K, S, H)
+    scores = g @ v  # (13.2)
+    weigh_and_sum(scores, values, lengths, alpha=alpha, context=context)
 
 
 @fusable
@@ -31,54 +33,99 @@ def additive_attention_backward(
     v: Array,
     values: Array,
     alpha: Array,
-    dquery: Array,
-    dkeys: Array,
-    dv: Array,
+    dscores: Array,
+    add_to_dquery: Array,
+    add_to_dkeys: Array,
+    add_to_dv: Array,
 ) -> None:
-    """Adds into dquery (B, H), dkeys (B, S, H) and dv (B, H), each sentence's share of v's."""
-    dscores = weigh_and_sum_backward(dcontext, values, alpha)
-    hidden = query[:, None] + keys  # computed again: keeping it would take T B S H numbers
-    np.tanh(hidden, out=hidden)
-    dv += gemm(dscores[:, None], hidden)[:, 0]  # (13.3)
-    dsum = np.subtract(1, np.square(hidden, out=hidden), out=hidden)
-    dsum *= v
-    dsum *= dscores[:, :, None]  # (13.4)
-    dquery += dsum.sum(axis=1)  # (13.5)
-    dkeys += dsum  # (13.6)
+    """Fills dscores (B, S). The gradient of v is (B, H) here: each sentence's share of it."""
+    weigh_and_sum_backward(dcontext, values, alpha, dscores=dscores)
+    g = np.tanh(query[:, None] + keys)  # computed again: keeping it would take T B S H numbers
+    add_to_dv += gemm(dscores[:, None], g)[:, 0]  # (13.3)
+    da = (1 - g**2) * v * dscores[:, :, None]  # (13.4)
+    add_to_dquery += da.sum(axis=1)  # (13.5)
+    add_to_dkeys += da  # (13.6)
 
 
-class AdditiveAttention(BaseAttention):
+class AdditiveSums(NamedTuple):
+    dkeys: Array  # (B, S, H)
+    dv: Array  # (B, H)
+    dprojected: Array | None = None  # (T, B, H) for a layer that projects its own queries
+
+
+class AdditiveAttention(BaseAttention[AdditiveSums]):
     """A score is v . tanh(query + key). The caller projects its state to make the query."""
 
     def __init__(self, value_size: int, key_size: int) -> None:
-        super().__init__(value_size, key_size)
+        self.key_projection = Linear(value_size, key_size, bias=False)
         self.v = Parameter(key_size, std=key_size**-0.5)
 
-    def step(self, t: int, query: Array, trace: AttentionTrace, context: Array) -> None:
+    def step(self, t: int, trace: AttentionTrace, query: Array, context: Array) -> None:
         values, keys, lengths = trace.memory
-        v, alpha = self.v.value, trace.alpha[t]
-        additive_attention_forward(query, keys, v, values, lengths, alpha, context)
+        additive_attention_forward(
+            query, keys, self.v.value, values, lengths, alpha=trace.alpha[t], context=context
+        )
 
-    def begin_backward(self, trace: AttentionTrace) -> tuple[Array, ...]:
+    def begin_backward(self, trace: AttentionTrace) -> AdditiveSums:
         """The running sums of (13.6) and (13.3)."""
         keys = trace.memory.keys
-        return zeros(*keys.shape, like=keys), zeros(len(keys), keys.shape[2], like=keys)
+        return AdditiveSums(zeros(*keys.shape, like=keys), zeros(*keys.shape[::2], like=keys))
 
     def step_backward(
         self,
         t: int,
+        trace: AttentionTrace,
         query: Array,
         dcontext: Array,
-        dquery: Array,
-        trace: AttentionTrace,
-        d: tuple[Array, ...],
+        add_to_dquery: Array,
+        into: AdditiveSums,
     ) -> None:
         """(13.3) to (13.6) for one step."""
-        (values, keys, _), (dkeys, dv) = trace.memory, d
-        v, alpha = self.v.value, trace.alpha[t]
-        additive_attention_backward(dcontext, query, keys, v, values, alpha, dquery, dkeys, dv)
+        (values, keys, _), alpha = trace.memory, trace.alpha[t]
+        additive_attention_backward(
+            *(dcontext, query, keys, self.v.value, values, alpha),
+            dscores=empty(*alpha.shape, like=alpha),
+            add_to_dquery=add_to_dquery,
+            add_to_dkeys=into.dkeys,
+            add_to_dv=into.dv,
+        )
 
-    def keys_backward(self, queries: Array, d: tuple[Array, ...]) -> Array:
-        dkeys, dv = d
-        self.v.grad += dv.sum(axis=0)  # (13.3)
-        return dkeys
+    def scores_backward(self, queries: Array, sums: AdditiveSums) -> Array:
+        self.v.grad += sums.dv.sum(axis=0)  # (13.3)
+        return sums.dkeys  # (13.6)
+
+
+class ProjectingAdditiveAttention(AdditiveAttention):
+    """A score is v . tanh(W query + key), for a decoder that hands over its state as it is."""
+
+    def __init__(self, value_size: int, key_size: int) -> None:
+        super().__init__(value_size, key_size)
+        self.query_projection = Linear(key_size, key_size, bias=False)
+
+    def step(self, t: int, trace: AttentionTrace, query: Array, context: Array) -> None:
+        super().step(t, trace, self.query_projection.apply(query), context)
+
+    def begin_backward(self, trace: AttentionTrace) -> AdditiveSums:
+        """Also room for (13.5) at every step."""
+        dprojected = operand(*trace.alpha.shape[:2], len(self.v.value), like=trace.alpha)
+        dprojected[...] = 0
+        return super().begin_backward(trace)._replace(dprojected=dprojected)
+
+    def step_backward(
+        self,
+        t: int,
+        trace: AttentionTrace,
+        query: Array,
+        dcontext: Array,
+        add_to_dquery: Array,
+        into: AdditiveSums,
+    ) -> None:
+        assert into.dprojected is not None
+        projected, dprojected = self.query_projection.apply(query), into.dprojected[t]
+        super().step_backward(t, trace, projected, dcontext, add_to_dquery=dprojected, into=into)
+        self.query_projection.input_backward(dprojected, out=add_to_dquery, add=True)  # (1.2)
+
+    def scores_backward(self, queries: Array, sums: AdditiveSums) -> Array:
+        assert sums.dprojected is not None
+        self.query_projection.weight_backward(sums.dprojected, queries)  # (1.3)
+        return super().scores_backward(queries, sums)

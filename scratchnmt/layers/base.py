@@ -1,12 +1,14 @@
-"""What every layer is made of: parameters, and flat buffers to keep them in."""
+"""What every layer is made of: parameters, and other layers."""
 
+import itertools
 import math
+from abc import ABCMeta
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from scratchnmt.backend import Array, current
+from scratchnmt.backend import Array
 
 
 class Parameter:
@@ -26,79 +28,87 @@ class Parameter:
         self.grad: Array = np.zeros(shape, np.float32)
 
 
-class Layer:
+def members(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """What a dict, list or tuple holds, however deeply nested, each with its dotted path."""
+    for name, member in holder.items() if isinstance(holder, Mapping) else enumerate(holder):
+        if isinstance(member, Mapping | list | tuple):
+            yield from members(member, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", member
+
+
+def as_reals(x: Array) -> Array:
+    """Integers as floats. A result takes its input's data type, and would be truncated."""
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+class NumbersItsSites(ABCMeta):
+    """Once a layer is built, each `Dropout` in it that was given no site gets a free one."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        built = super().__call__(*args, **kwargs)
+        random = [layer for _, layer in built.sublayers() if hasattr(layer, "site_was_given")]
+        taken = {layer.site for layer in random if layer.site_was_given}
+        free = (site for site in itertools.count() if site not in taken)
+        for layer in random:
+            if not layer.site_was_given:
+                layer.site = next(free)
+        return built
+
+
+class Layer(metaclass=NumbersItsSites):
     """A function with parameters and a hand-written derivative.
 
         y, cache = layer.forward(x)       # keeps nothing on the layer
         dx = layer.backward(dy, cache)    # adds into the parameters' gradients
 
-    Attributes that are parameters, layers or lists of layers are found automatically.
+    Parameters and layers are found among its attributes, also inside lists, tuples and dicts.
     """
 
     def sublayers(self, prefix: str = "") -> Iterator[tuple[str, "Layer"]]:
-        """This layer and all those within it, each with its dotted path."""
-        yield prefix, self
-        for name, member in vars(self).items():
-            if isinstance(member, Layer):
-                yield from member.sublayers(f"{prefix}{name}.")
-            elif isinstance(member, list):
-                for index, item in enumerate(member):
-                    if isinstance(item, Layer):
-                        yield from item.sublayers(f"{prefix}{name}.{index}.")
+        """This layer and all those within it, each once, with its dotted path."""
+        seen: set[int] = set()
+
+        def visit(path: str, layer: Layer) -> Iterator[tuple[str, Layer]]:
+            seen.add(id(layer))
+            yield path, layer
+            for name, member in members(vars(layer), path):
+                if isinstance(member, Layer) and id(member) not in seen:
+                    yield from visit(f"{name}.", member)
+
+        return visit(prefix, self)
 
     def parameters(self) -> dict[str, Parameter]:
         """Every parameter by name. One that two layers share appears once, under its first name."""
         names: dict[Parameter, str] = {}
         for prefix, layer in self.sublayers():
-            for name, member in vars(layer).items():
+            for name, member in members(vars(layer), prefix):
                 if isinstance(member, Parameter):
-                    names.setdefault(member, prefix + name)
+                    names.setdefault(member, name)
         return {name: parameter for parameter, name in names.items()}
 
+    def is_built_in(self) -> bool:
+        """Whether it is made of the package's own layers alone, which a device can record."""
+        return all(type(part).__module__.startswith("scratchnmt.") for _, part in self.sublayers())
 
-class Weights:
-    """Moves a layer's parameters to the active device, as views into two flat buffers.
+    def __repr__(self) -> str:
+        """A tree of the layers, with the shape of each parameter."""
+        count = sum(parameter.value.size for parameter in self.parameters().values())
+        lines = []
+        for path, layer in self.sublayers():
+            own = [(n, p) for n, p in members(vars(layer)) if isinstance(p, Parameter)]
+            shapes = ", ".join(f"{name} {parameter.value.shape}" for name, parameter in own)
+            title = f"  {path[:-1]}: " if path else ""
+            if not isinstance(layer, Identity) or not path:
+                lines.append(f"{title}{type(layer).__name__}  {shapes}".rstrip())
+        return "\n".join([*lines, f"  {count:,} parameters"])
 
-    Clipping, the update, averaging and the sum over processes then each touch one array.
-    """
 
-    ALIGNMENT = 64  # elements; tensor cores want every matrix to start on a round address
+class Identity(Layer):
+    """Stands in the place of a layer that is left out."""
 
-    def __init__(self, layer: Layer, dtype: DTypeLike = np.float32) -> None:
-        self.device = current()
-        self.parameters = layer.parameters()
-        self.offsets: dict[str, int] = {}
-        size = 0
-        for name, parameter in self.parameters.items():
-            self.offsets[name] = size
-            size += -(-parameter.value.size // self.ALIGNMENT) * self.ALIGNMENT
-        self.values = self.device.zeros((size,), dtype)
-        self.grads = self.device.zeros((size,), dtype)
-        values, grads = self.split(self.values), self.split(self.grads)
-        for name, parameter in self.parameters.items():
-            parameter.value, parameter.grad = values[name], grads[name]
+    def forward(self, x: Array, *ignored: Any) -> tuple[Array, None]:
+        return x, None
 
-    def split(self, flat: Array) -> dict[str, Array]:
-        """Views of a buffer laid out like `values`, by parameter name."""
-        return {
-            name: flat[self.offsets[name] :][: p.value.size].reshape(p.value.shape)
-            for name, p in self.parameters.items()
-        }
-
-    def load(self, tensors: Mapping[str, Array]) -> None:
-        """Set every parameter from a host array of its name."""
-        for name, parameter in self.parameters.items():
-            parameter.value[...] = self.device.from_host(tensors[name])
-        self.device.mirror(self.values)
-
-    def initialise(self, seed: int, uniform: float = 0.0) -> None:
-        """Draw every parameter as it asks to be drawn or, given `uniform`, within +-uniform."""
-        rng = np.random.default_rng(seed)
-        for parameter in self.parameters.values():
-            noise = rng.random(parameter.value.shape, np.float32) * 2 - 1  # variance 1/3
-            if uniform and not parameter.is_gain:
-                drawn = noise * uniform
-            else:
-                drawn = parameter.mean + noise * parameter.std * 3**0.5
-            parameter.value[...] = self.device.from_host(drawn)
-        self.device.mirror(self.values)
+    def backward(self, dy: Array, cache: None) -> Array:
+        return dy  # (1.2), with the identity matrix as W

@@ -1,12 +1,13 @@
 """Reading a sentence in both directions. Derivation: derivations/04-lstm.md."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable, together
-from scratchnmt.layers.base import Layer
-from scratchnmt.layers.recurrent import Recurrent
+from scratchnmt.backend import Array, empty, fusable
+from scratchnmt.layers.base import Layer, as_reals
+from scratchnmt.layers.paired import PairCache, backward_pair, forward_pair
+from scratchnmt.layers.recurrent import Recurrent, chunks
 
 
 @fusable
@@ -18,8 +19,13 @@ def reverse_sentences(x: Array, lengths: Array, out: Array) -> None:
 
 def flipped(x: Array, lengths: Array) -> Array:
     out = empty(*x.shape, like=x)
-    reverse_sentences(x, lengths, out)
+    reverse_sentences(x, lengths, out=out)
     return out
+
+
+class BidirectionalCache(NamedTuple):
+    pair: PairCache
+    lengths: Array  # (B,)
 
 
 class Bidirectional(Layer):
@@ -29,24 +35,18 @@ class Bidirectional(Layer):
         self.rightward = cell(inputs, hidden)
         self.leftward = cell(inputs, hidden)
 
-    def forward(self, x: Array, lengths: Array) -> tuple[tuple[Array, Array], Any]:
+    def forward(self, x: Array, lengths: Array) -> tuple[tuple[Array, Array], BidirectionalCache]:
         """x (T, B, I) -> outputs (T, B, 2H), final states (P, B, 2H); rightward comes first."""
-        ((right, right_final), right_cache), ((left, left_final), left_cache) = together(
-            lambda: self.rightward.forward(x, lengths),
-            lambda: self.leftward.forward(flipped(x, lengths), lengths),
-        )
+        x = as_reals(x)
+        layers, inputs = (self.rightward, self.leftward), (x, flipped(x, lengths))
+        ((right, right_final), (left, left_final)), cache = forward_pair(layers, inputs, lengths)
         outputs = np.concatenate([right, flipped(left, lengths)], axis=-1)  # (4.20)
         final = np.concatenate([right_final, left_final], axis=-1)
-        return (outputs, final), (right_cache, left_cache, lengths)
+        return (outputs, final), BidirectionalCache(cache, lengths)
 
-    def backward(self, dy: tuple[Array, Array], cache: Any) -> Array:
-        (doutputs, dfinal), (right_cache, left_cache, lengths) = dy, cache
-        size = self.rightward.hidden
-        dright = doutputs[..., :size], dfinal[..., :size]
-        dleft = flipped(doutputs[..., size:], lengths), dfinal[..., size:]
-        (dx_right, _), (dx_left, _) = together(
-            lambda: self.rightward.backward(dright, right_cache),
-            lambda: self.leftward.backward(dleft, left_cache),
-        )
-        dx: Array = dx_right + flipped(dx_left, lengths)  # (4.21) reversing is its own inverse
+    def backward(self, dy: tuple[Array, Array], cache: BidirectionalCache) -> Array:
+        (dright, dleft), (dright_final, dleft_final) = (chunks(d, 2) for d in dy)
+        dresults = (dright, dright_final), (flipped(dleft, cache.lengths), dleft_final)
+        dx_right, dx_left = backward_pair((self.rightward, self.leftward), dresults, cache.pair)
+        dx: Array = dx_right + flipped(dx_left, cache.lengths)  # (4.21) reversing undoes itself
         return dx

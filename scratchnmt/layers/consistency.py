@@ -2,25 +2,28 @@
 
 import numpy as np
 
-from scratchnmt.backend import Array, blocks, blockwise, empty, fusable
-from scratchnmt.layers.base import Layer
+from scratchnmt.backend import Array, empty, fusable, independent_rows
+from scratchnmt.layers.base import Layer, as_reals
 from scratchnmt.layers.cross_entropy import FLOOR, IGNORED
 
 
+def softmax(z: Array) -> Array:
+    exp_z = np.exp(np.maximum(z - z.max(axis=1, keepdims=True), FLOOR))
+    return exp_z / exp_z.sum(axis=1, keepdims=True)
+
+
 @fusable
-@blockwise
-def consistency_forward(logits: Array, targets: Array, losses: Array, slopes: Array) -> None:
-    """logits (N, 2, V), targets (N,) -> losses (N,) and their derivatives, slopes (N, 2, V)."""
-    for block in blocks(len(logits), logits[0].size):
-        z, counted = logits[block], targets[block] != IGNORED
-        both = np.exp(np.maximum(z - z.max(axis=2, keepdims=True), FLOOR))
-        both /= both.sum(axis=2, keepdims=True)
-        p, q, gap = both[:, 0], both[:, 1], z[:, 0] - z[:, 1]
-        gap_p, gap_q = (p * gap).sum(axis=1), (q * gap).sum(axis=1)
-        half = counted.astype(z.dtype) / 2
-        losses[block] = (gap_p - gap_q) * half  # (20.2)
-        slopes[block, 0] = (p * (gap - gap_p[:, None]) + p - q) * half[:, None]  # (20.3)
-        slopes[block, 1] = (q * (gap_q[:, None] - gap) + q - p) * half[:, None]  # (20.4)
+@independent_rows("z", "other_z", "targets", "losses", "slope", "other_slope")
+def consistency_forward(
+    z: Array, other_z: Array, targets: Array, losses: Array, slope: Array, other_slope: Array
+) -> None:
+    """From two sets of logits (N, V), fills losses (N,) and their derivatives by each (N, V)."""
+    p, q, gap = softmax(z), softmax(other_z), z - other_z
+    gap_p, gap_q = (p * gap).sum(axis=1), (q * gap).sum(axis=1)
+    half = (targets != IGNORED).astype(z.dtype) / 2
+    losses[...] = (gap_p - gap_q) * half  # (20.2)
+    slope[...] = (p * (gap - gap_p[:, None]) + p - q) * half[:, None]  # (20.3)
+    other_slope[...] = (q * (gap_q[:, None] - gap) + q - p) * half[:, None]  # (20.4)
 
 
 class Consistency(Layer):
@@ -31,11 +34,13 @@ class Consistency(Layer):
 
     def forward(self, logits: Array, targets: Array) -> tuple[Array, Array]:
         """logits (T, 2B, V), targets (T, 2B) -> losses (T, B). The cache is their derivative."""
-        steps, doubled, vocabulary = logits.shape
+        logits, (steps, doubled, vocabulary) = as_reals(logits), logits.shape
         losses = empty(steps, doubled // 2, like=logits)
         slopes = empty(losses.size, 2, vocabulary, like=logits)
-        once = targets[:, ::2].ravel()
-        consistency_forward(logits.reshape(slopes.shape), once, losses.ravel(), slopes)
+        z, once = logits.reshape(slopes.shape), targets[:, ::2].copy().ravel()
+        consistency_forward(
+            z[:, 0], z[:, 1], once, losses.ravel(), slope=slopes[:, 0], other_slope=slopes[:, 1]
+        )
         return losses, slopes
 
     def backward(self, dlosses: Array, slopes: Array) -> Array:

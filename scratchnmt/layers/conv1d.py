@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array, empty, fusable, gemm, rows
-from scratchnmt.layers.base import Layer, Parameter
+from scratchnmt.layers.base import Layer, Parameter, as_reals
 
 
 @fusable
@@ -49,8 +49,8 @@ class Conv1d(Layer):
     def forward(self, x: Array, lengths: Array) -> tuple[Array, ConvCache]:
         """(T, B, inputs) to (T, B, outputs)."""
         outputs, inputs, width = self.weight.value.shape
-        windows = empty(*x.shape, width, like=x)
-        conv1d_unfold(x, lengths, windows)
+        windows = empty(*x.shape, width, like=as_reals(x))
+        conv1d_unfold(x, lengths, windows=windows)
         weight = self.weight.value.reshape(outputs, -1)
         y = gemm(windows.reshape(-1, inputs * width), weight.T)  # (3.3)
         y += self.bias.value
@@ -59,11 +59,11 @@ class Conv1d(Layer):
     def backward(self, dy: Array, cache: ConvCache) -> Array:
         windows, lengths = cache
         outputs, inputs, width = self.weight.value.shape
-        dy = rows(dy)
+        dy = rows(as_reals(dy))
         dweight = self.weight.grad.reshape(outputs, -1)
         gemm(dy.T, windows.reshape(-1, inputs * width), dweight, accumulate=True)  # (3.4)
         self.bias.grad += dy.sum(axis=0)  # (3.5)
         dwindows = gemm(dy, self.weight.value.reshape(outputs, -1))  # (3.6)
         dx = empty(*windows.shape[:3], like=dy)
-        conv1d_fold(dwindows.reshape(windows.shape), lengths, dx)
+        conv1d_fold(dwindows.reshape(windows.shape), lengths, dx=dx)
         return dx

@@ -13,11 +13,11 @@ def embedding_forward(table: Array, ids: Array, scale: float, out: Array) -> Non
 
 
 @fusable
-def embedding_backward(dy: Array, ids: Array, scale: float, dtable: Array) -> None:
-    """Adds dy (N, E) into the rows of dtable (V, E) that were looked up."""
+def embedding_backward(dy: Array, ids: Array, scale: float, add_to_dtable: Array) -> None:
+    """Adds dy (N, E) into the rows of the table's gradient (V, E) that were looked up."""
     # `dtable[ids] += dy` would count a repeated id only once.
     for token, gradient in zip(ids.tolist(), dy * scale, strict=True):
-        dtable[token] += gradient  # (2.2)
+        add_to_dtable[token] += gradient  # (2.2)
 
 
 class Embedding(Layer):
@@ -31,9 +31,9 @@ class Embedding(Layer):
         """int32 ids (...) to vectors (..., E). The cache is the ids."""
         table = self.weight.value
         y = empty(*ids.shape, table.shape[1], like=table)
-        embedding_forward(table, ids.ravel(), self.scale, rows(y))
+        embedding_forward(table, ids.ravel(), self.scale, out=rows(y))
         return y, ids
 
     def backward(self, dy: Array, ids: Array) -> None:
-        """Ids are not continuous, so only the table has a gradient."""
-        embedding_backward(rows(dy), ids.ravel(), self.scale, self.weight.grad)  # (2.2)
+        """Ids are not continuous, so only the table has a gradient, (2.2)."""
+        embedding_backward(rows(dy), ids.ravel(), self.scale, add_to_dtable=self.weight.grad)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array, empty, fusable, rows
-from scratchnmt.layers.base import Layer, Parameter
+from scratchnmt.layers.base import Layer, Parameter, as_reals
 
 EPSILON = 1e-5
 
@@ -17,8 +17,8 @@ def layer_norm_forward(
     """x (N, H) -> y (N, H), keeping x_hat (N, H) and r (N,), the reciprocal of the deviation."""
     centred = x - x.mean(axis=1, keepdims=True)  # (19.1)
     r[...] = 1 / np.sqrt((centred**2).mean(axis=1) + EPSILON)  # (19.2)
-    np.multiply(centred, r[:, None], out=x_hat)  # (19.3)
-    np.add(x_hat * gain, bias, out=y)  # (19.4)
+    x_hat[...] = centred * r[:, None]  # (19.3)
+    y[...] = x_hat * gain + bias  # (19.4)
 
 
 @fusable
@@ -26,7 +26,7 @@ def layer_norm_backward(dy: Array, gain: Array, x_hat: Array, r: Array, dx: Arra
     dx_hat = dy * gain  # (19.7)
     through_mean = dx_hat.mean(axis=1, keepdims=True)
     through_deviation = x_hat * (dx_hat * x_hat).mean(axis=1, keepdims=True)
-    np.multiply(dx_hat - through_mean - through_deviation, r[:, None], out=dx)  # (19.8)
+    dx[...] = (dx_hat - through_mean - through_deviation) * r[:, None]  # (19.8)
 
 
 class NormCache(NamedTuple):
@@ -43,14 +43,15 @@ class LayerNorm(Layer):
         self.bias = Parameter(size)
 
     def forward(self, x: Array) -> tuple[Array, NormCache]:
-        y, flat = empty(*x.shape, like=x), rows(x)
-        cache = NormCache(empty(*flat.shape, like=x), empty(len(flat), like=x))
-        layer_norm_forward(flat, self.gain.value, self.bias.value, *cache, rows(y))
-        return y, cache
+        flat = rows(as_reals(x))
+        y, x_hat = empty(*flat.shape, like=flat), empty(*flat.shape, like=flat)
+        r = empty(len(flat), like=flat)
+        layer_norm_forward(flat, self.gain.value, self.bias.value, x_hat=x_hat, r=r, y=y)
+        return y.reshape(x.shape), NormCache(x_hat, r)
 
     def backward(self, dy: Array, cache: NormCache) -> Array:
         self.gain.grad += (rows(dy) * cache.x_hat).sum(axis=0)  # (19.5)
         self.bias.grad += rows(dy).sum(axis=0)  # (19.6)
-        dx = empty(*dy.shape, like=dy)
-        layer_norm_backward(rows(dy), self.gain.value, *cache, rows(dx))
+        dx = empty(*dy.shape, like=cache.x_hat)
+        layer_norm_backward(rows(dy), self.gain.value, *cache, dx=rows(dx))
         return dx

@@ -26,10 +26,10 @@ class Maxout(Layer):
     def forward(self, x: Array) -> tuple[Array, Array]:
         """(..., 2H) to (..., H). The cache is x."""
         y = empty(*x.shape[:-1], x.shape[-1] // 2, like=x)
-        maxout_forward(rows(x), rows(y))
+        maxout_forward(rows(x), y=rows(y))
         return y, x
 
     def backward(self, dy: Array, x: Array) -> Array:
-        dx = empty(*x.shape, like=x)
-        maxout_backward(rows(dy), rows(x), rows(dx))  # (14.2) and (14.3)
+        dx = empty(*x.shape, like=dy)
+        maxout_backward(rows(dy), rows(x), dx=rows(dx))  # (14.2) and (14.3)
         return dx

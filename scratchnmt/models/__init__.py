@@ -1,31 +1,53 @@
-"""The three architectures, made from the layers."""
+"""The architectures, made from the layers."""
 
 from collections.abc import Callable
 
+from scratchnmt.errors import UserError
 from scratchnmt.models.bahdanau import Bahdanau
 from scratchnmt.models.base import Context, EncoderDecoder
-from scratchnmt.models.config import ModelConfig
+from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.models.loss import Loss, RDropLoss
 from scratchnmt.models.luong import Luong
 from scratchnmt.models.plain import Plain
 
 __all__ = [
     "ARCHITECTURES",
+    "Bahdanau",
     "Context",
     "EncoderDecoder",
     "Loss",
+    "Luong",
     "ModelConfig",
+    "Option",
+    "Plain",
     "RDropLoss",
+    "architecture",
     "build_model",
 ]
 
-ARCHITECTURES: dict[str, Callable[[ModelConfig], EncoderDecoder]] = {
+ARCHITECTURES: dict[str, type[EncoderDecoder]] = {
     "luong": Luong,
     "plain": Plain,
     "bahdanau": Bahdanau,
 }
 
 
-def build_model(config: ModelConfig) -> EncoderDecoder:
-    """A model whose parameters are all zero, until `Weights` draws or loads them."""
-    return ARCHITECTURES[config.arch](config)
+def architecture(name: str) -> type[EncoderDecoder]:
+    """The class of a built-in architecture or, by running that file, of FILE.py:Class."""
+    if is_file_name(name):
+        return class_in_file(name)
+    if name not in ARCHITECTURES:
+        raise UserError(
+            f"--arch is one of {', '.join(ARCHITECTURES)}, or FILE.py:Class; not {name!r}."
+        )
+    return ARCHITECTURES[name]
+
+
+def build_model(config: ModelConfig, kind: type[EncoderDecoder] | None = None) -> EncoderDecoder:
+    """A model whose parameters are all zero, until `Weights` draws or loads them.
+
+    No file is run here: the class of a user's own model is given as `kind`.
+    """
+    make: Callable[..., EncoderDecoder] = kind or ARCHITECTURES[config.arch]
+    return make(config)

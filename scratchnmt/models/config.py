@@ -1,6 +1,16 @@
 """Everything that decides a model's shape and behaviour."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Option(NamedTuple):
+    """A choice that an architecture offers. `scratchnmt train` makes a flag of it."""
+
+    default: Any
+    help: str
+    allowed: tuple[Any, ...] = ()  # the choices for a string; the lowest and highest for a number
 
 
 @dataclass(frozen=True)
@@ -21,3 +31,5 @@ class ModelConfig:
     embedding_dropout: float = 0.0
     encoder_dropout: float = 0.0
     word_dropout: float = 0.0
+    own: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    """Values for the architecture's `OPTIONS`. One that is left out has its default."""

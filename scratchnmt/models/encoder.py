@@ -1,13 +1,23 @@
 """The bidirectional encoder, optionally several layers deep."""
 
-from typing import Any
+from typing import NamedTuple
 
 from scratchnmt.backend import Array, zeros
-from scratchnmt.layers import Bidirectional, Dropout, Layer, LayerNorm
-from scratchnmt.layers.recurrent import Recurrent
+from scratchnmt.layers import Bidirectional, Dropout, Layer, LayerNorm, Recurrent
+from scratchnmt.layers.bidirectional import BidirectionalCache
+from scratchnmt.layers.hooks import show
+from scratchnmt.layers.layer_norm import NormCache
 from scratchnmt.models.config import ModelConfig
 
-FIRST_SITE = 10  # of dropout; the embeddings and the decoder use those below
+FIRST_SITE = 10
+"""Where the encoder's dropout sites begin. Stored runs drew their masks with these numbers."""
+
+
+class ResidualCache(NamedTuple):
+    norm: NormCache
+    rnn: BidirectionalCache
+    mask: Array | None
+    final_shape: tuple[int, ...]
 
 
 class Residual(Layer):
@@ -18,18 +28,23 @@ class Residual(Layer):
         self.rnn = Bidirectional(cell, 2 * hidden, hidden)
         self.dropout = dropout
 
-    def forward(self, x: Array, lengths: Array, key: Array | None) -> tuple[Array, Any]:
+    def forward(self, x: Array, lengths: Array, key: Array | None) -> tuple[Array, ResidualCache]:
         """(S, B, 2h) to (S, B, 2h)."""
         normal, norm_cache = self.norm.forward(x)
         (states, final), rnn_cache = self.rnn.forward(normal, lengths)
         states, mask = self.dropout.forward(states, key)
-        return x + states, (norm_cache, rnn_cache, mask, final.shape)  # (19.9)
+        return x + states, ResidualCache(norm_cache, rnn_cache, mask, final.shape)  # (19.9)
 
-    def backward(self, dy: Array, cache: Any) -> Array:
-        norm_cache, rnn_cache, mask, final_shape = cache
-        dstates, dfinal = self.dropout.backward(dy, mask), zeros(*final_shape, like=dy)
-        dnormal = self.rnn.backward((dstates, dfinal), rnn_cache)
-        return dy + self.norm.backward(dnormal, norm_cache)  # (19.10)
+    def backward(self, dy: Array, cache: ResidualCache) -> Array:
+        dstates, dfinal = self.dropout.backward(dy, cache.mask), zeros(*cache.final_shape, like=dy)
+        dnormal = self.rnn.backward((dstates, dfinal), cache.rnn)
+        return dy + self.norm.backward(dnormal, cache.norm)  # (19.10)
+
+
+class EncoderCache(NamedTuple):
+    rnn: BidirectionalCache
+    mask: Array | None
+    stack: list[ResidualCache]
 
 
 class Encoder(Layer):
@@ -46,18 +61,22 @@ class Encoder(Layer):
 
     def forward(
         self, x: Array, lengths: Array, key: Array | None
-    ) -> tuple[tuple[Array, Array], Any]:
+    ) -> tuple[tuple[Array, Array], EncoderCache]:
         """x (S, B, e) -> states (S, B, 2h), final states (P, B, 2h)."""
         (states, final), rnn_cache = self.rnn.forward(x, lengths)
+        show("pieces", h_enc=states)
         states, mask = self.dropout.forward(states, key)
-        stack_caches = []
+        cache = EncoderCache(rnn_cache, mask, stack=[])
         for layer in self.stack:
-            states, cache = layer.forward(states, lengths, key)
-            stack_caches.append(cache)
-        return (states, final), (rnn_cache, mask, stack_caches)
+            states, layer_cache = layer.forward(states, lengths, key)
+            cache.stack.append(layer_cache)
+        if self.stack:
+            show("pieces", h_deep=states)
+        return (states, final), cache
 
-    def backward(self, dy: tuple[Array, Array], cache: Any) -> Array:
-        (dstates, dfinal), (rnn_cache, mask, stack_caches) = dy, cache
-        for layer, stack_cache in zip(reversed(self.stack), reversed(stack_caches)):
-            dstates = layer.backward(dstates, stack_cache)  # (19.10)
-        return self.rnn.backward((self.dropout.backward(dstates, mask), dfinal), rnn_cache)
+    def backward(self, dy: tuple[Array, Array], cache: EncoderCache) -> Array:
+        dstates, dfinal = dy
+        for layer, layer_cache in zip(reversed(self.stack), reversed(cache.stack)):
+            dstates = layer.backward(dstates, layer_cache)  # (19.10)
+        dstates = self.dropout.backward(dstates, cache.mask)  # (6.3)
+        return self.rnn.backward((dstates, dfinal), cache.rnn)  # (8.10), by (4.21)

@@ -1,110 +1,195 @@
 """The course's model: multiplicative attention with input feeding.
 
-Equations (1) to (13) and their backward pass, (8.1) onwards: derivations/08-luong.md.
+Equations (1) to (13) and their backward pass, (8.1) onwards: derivations/08-luong.md. With the
+default options, `conv_norm` and `lower` pass their input through, and can be read past.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from scratchnmt.backend import Array, empty, zeros
-from scratchnmt.layers import LSTM, Attention, Conv1d, Dropout, LayerNorm, Linear
-from scratchnmt.layers.attention import AttentionTrace
-from scratchnmt.layers.dropout import tanh_dropout_backward, tanh_dropout_forward
+from scratchnmt.backend import Array, empty, operand, stack, zeros
+from scratchnmt.layers import (
+    GRU,
+    LSTM,
+    Attention,
+    Conv1d,
+    DotAttention,
+    Dropout,
+    Identity,
+    LayerNorm,
+    Linear,
+    Recurrent,
+)
+from scratchnmt.layers.additive_attention import ProjectingAdditiveAttention
+from scratchnmt.layers.attention import AttentionTrace, BaseAttention
+from scratchnmt.layers.conv1d import ConvCache
+from scratchnmt.layers.dropout import tanh_dropout_backward, tanh_then_dropout
+from scratchnmt.layers.hooks import show
+from scratchnmt.layers.layer_norm import NormCache
 from scratchnmt.layers.recurrent import Trace
-from scratchnmt.models.base import DECODER_SITE, Context, EncoderDecoder
-from scratchnmt.models.config import ModelConfig
-from scratchnmt.models.encoder import Encoder
+from scratchnmt.models.base import Context, EncoderDecoder
+from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.encoder import Encoder, EncoderCache
+from scratchnmt.models.lower import LowerLayers
+
+CELLS: dict[str, type[Recurrent]] = {"lstm": LSTM, "gru": GRU}
+ATTENTIONS = {
+    "multiplicative": lambda h: Attention(2 * h, h),
+    "dot": lambda h: DotAttention(),
+    "scaled-dot": lambda h: DotAttention(scale=h**-0.5),
+    "additive": lambda h: ProjectingAdditiveAttention(2 * h, h),
+}
 
 
-class DecoderCache(NamedTuple):
-    lstm: Trace
+class EncodeCache(NamedTuple):
+    conv: ConvCache | None
+    conv_norm: NormCache | None
+    encoder: EncoderCache
+    final: Array  # (P, B, 2h) the encoder's last h and c
+
+
+class DecodeCache(NamedTuple):
+    lower: list[Trace]
+    decoder: Trace
     attention: AttentionTrace
     u: Array  # (T, B, 3h)
     tanh_v: Array  # (T, B, h)
-    masks: Any  # T masks (B, h), or T times None
-    o: Array  # (T + 1, B, h); o[0] is fed to the first step
+    masks: Array | list[None]  # (T, B, h), or T times None
+
+
+class ContextGradient(NamedTuple):
+    dh_enc: Array  # (S, B, 2h)
+    dstate: Array  # (P, B, h) of the decoder's first h and c
+
+
+class Columns(NamedTuple):
+    """Views of one array (T + 1, B, 4h), whose row t is [a_t; h_dec_t; o_t].
+
+    Both concatenations are then there without a copy. So is the sum of their gradients.
+    """
+
+    a: Array
+    h_dec: Array
+    o: Array
+    u: Array  # [a; h_dec], which is (9)
+    looped: Array  # [h_dec; o], which the next (5) reads
+
+    @classmethod
+    def of(cls, x: Array) -> "Columns":
+        h = x.shape[2] // 4
+        a, h_dec, o = x[..., : 2 * h], x[..., 2 * h : 3 * h], x[..., 3 * h :]
+        return cls(a, h_dec, o, u=x[..., : 3 * h], looped=x[..., 2 * h :])
 
 
 class Luong(EncoderDecoder):
-    """The decoder's state is (h_dec, c_dec, o)."""
+    """The decoder's state is (h_dec, c_dec, o), and then the states of any lower layers."""
+
+    OPTIONS = EncoderDecoder.OPTIONS | {
+        "attention": Option("multiplicative", "How attention scores a word.", (*ATTENTIONS,)),
+        "conv_width": Option(2, "Words that the convolution sees; 0 leaves it out.", (0, 15)),
+        "cell": Option("lstm", "The recurrent cell.", (*CELLS,)),
+        "decoder_layers": Option(1, "Depth of the decoder.", (1, 16)),
+    }
+    CHECKS: ClassVar[list[dict[str, Any]]] = [
+        {},
+        {"attention": "scaled-dot", "conv_width": 0, "decoder_layers": 2},
+        {"attention": "additive", "cell": "gru", "share_embeddings": True},
+    ]
+    EXPLAIN: ClassVar[dict[str, str]] = {
+        "encoder": "source 3.3 conv_norm 1 2 19.9 3 4",
+        "decoder": "target 5 4.2 4.4 12.3 6 7 8 9 10 11 bridge 19.4 12 13",
+        "backward": "7.5 8.1 8.2 8.3 8.4 8.5 8.6 8.7 8.8 8.9 8.10 2.2",
+    }
 
     def __init__(self, config: ModelConfig) -> None:
         e, h = config.embed_size, config.hidden_size
         super().__init__(config, output_size=h)
-        self.conv = Conv1d(e, e, width=2)
-        self.conv_norm = LayerNorm(e) if config.layer_norm else None
-        self.encoder = Encoder(LSTM, config)
+        cell, width = self.choose_cell(), self.options["conv_width"]
+        self.conv: Any = Conv1d(e, e, width) if width else Identity()
+        self.conv_norm: Any = LayerNorm(e) if width and config.layer_norm else Identity()
+        self.encoder = Encoder(cell, config)
         self.h_projection = Linear(2 * h, h, bias=False)
-        self.c_projection = Linear(2 * h, h, bias=False)
-        self.decoder = LSTM(e, h, fed=h)
-        self.attention = Attention(2 * h, h)
+        self.c_projection = Linear(2 * h, h, bias=False) if cell.STATES > 1 else None
+        self.lower = LowerLayers(cell, self.options["decoder_layers"] - 1, e, h)
+        self.decoder = cell(self.lower.outputs, h, fed=h)
+        self.attention: BaseAttention[Any] = ATTENTIONS[self.options["attention"]](h)
         self.combine = Linear(3 * h, h, bias=False)
-        self.dropout = Dropout(config.dropout, DECODER_SITE)
+        self.dropout = Dropout(config.dropout)
 
-    def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, Any]:
-        x, conv_cache = self.conv.forward(x, lengths)
-        x, norm_cache = self.conv_norm.forward(x) if self.conv_norm else (x, None)
-        (h_enc, final), encoder_cache = self.encoder.forward(x, lengths, key)  # (1) and (2)
-        state = zeros(3, len(lengths), self.config.hidden_size, like=x)
+    def choose_cell(self) -> type[Recurrent]:
+        """The class of every recurrent layer. It has the states h and c, or h alone."""
+        return CELLS[self.options["cell"]]
+
+    def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
+        convolved, conv_cache = self.conv.forward(x, lengths)
+        levelled, norm_cache = self.conv_norm.forward(convolved)
+        (h_enc, final), encoder_cache = self.encoder.forward(levelled, lengths, key)  # (1) and (2)
+        count = self.decoder.STATES + 1 + self.lower.states
+        state = zeros(count, len(lengths), self.config.hidden_size, like=x)
         self.h_projection.apply(final[0], out=state[0])  # (3)
-        self.c_projection.apply(final[1], out=state[1])  # (4)
+        if self.c_projection:
+            self.c_projection.apply(final[1], out=state[1])  # (4)
         memory = self.attention.remember(h_enc, lengths)  # the W_attProj h_enc of (6)
-        return Context(memory, state), (conv_cache, norm_cache, encoder_cache, final)
+        show("pieces", convolved=convolved, levelled=levelled)
+        return Context(memory, state), EncodeCache(conv_cache, norm_cache, encoder_cache, final)
 
-    def decode(self, y: Array, context: Context, key: Array | None) -> tuple[Array, Array, Any]:
-        assert context.memory is not None
-        (steps, batch, _), h = y.shape, self.config.hidden_size
-        lstm = self.decoder.begin(y, context.state[:2])
+    def decode(
+        self, y: Array, context: Context, key: Array | None
+    ) -> tuple[Array, Array, DecodeCache]:
+        (steps, batch, _), h, P = y.shape, self.config.hidden_size, self.decoder.STATES
+        (y, lower_state), lower = self.lower.forward(y, context.state[P + 1 :])
+        a, h_dec, o, u, looped = Columns.of(operand(steps + 1, batch, 4 * h, like=y))
+        decoder = self.decoder.begin(y, context.state[:P], looped)
         attention = self.attention.begin(context.memory, steps, batch)
-        u, v = empty(steps, batch, 3 * h, like=y), empty(steps, batch, h, like=y)
-        o = empty(steps + 1, batch, h, like=y)
-        o[0] = context.state[2]
+        o[0] = context.state[P]
+        v, tanh_v = empty(steps, batch, h, like=y), empty(steps, batch, h, like=y)
         mask = self.dropout.mask(v, key)
-        masks: Any = [None] * steps if mask is None else mask
+        masks = [None] * steps if mask is None else mask
 
-        for t in range(steps):
-            h_dec = self.decoder.step(t, lstm, fed=o[t])  # (5)
-            self.attention.step(t, h_dec, attention, context=u[t, :, : 2 * h])  # (6), (7) and (8)
-            u[t, :, 2 * h :] = h_dec  # (9)
-            self.combine.apply(u[t], out=v[t])  # (10)
-            tanh_dropout_forward(v[t], masks[t], out=o[t + 1])  # (11)
+        for t in range(steps):  # index 0 holds the initial state, so step t fills index t + 1
+            self.decoder.step(t, decoder)  # (5) reads o[t], and fills h_dec[t + 1]
+            self.attention.step(t, attention, h_dec[t + 1], context=a[t + 1])  # (6), (7) and (8)
+            self.combine.apply(u[t + 1], out=v[t])  # (10) reads the u of (9)
+            tanh_then_dropout(v[t], masks[t], tanh_v=tanh_v[t], out=o[t + 1])  # (11)
 
-        state = np.concatenate([lstm.states[:, -1], o[-1:]])
-        return o[1:], state, DecoderCache(lstm, attention, u, v, masks, o)
+        show("steps", o_before=o[:-1], a=a[1:], u=u[1:], v=v)
+        state = stack([*decoder.values.state(-1), o[-1], *lower_state])
+        return o[1:], state, DecodeCache(lower, decoder, attention, u[1:], tanh_v, masks)
 
-    def decode_backward(self, doutputs: Array, cache: DecoderCache) -> tuple[Array, Any]:
-        lstm, attention, u, tanh_v, masks, o = cache
-        h, h_dec = self.config.hidden_size, lstm.states[0, 1:]
-        dlstm, dattention = (
-            self.decoder.begin_backward(lstm),
-            self.attention.begin_backward(attention),
-        )
-        du, dv, do = np.empty_like(u), np.empty_like(tanh_v), doutputs
-        da, dh_dec = du[:, :, : 2 * h], dlstm.states[0, 1:]
+    def decode_backward(self, doutputs: Array, cache: DecodeCache) -> tuple[Array, ContextGradient]:
+        """On return, `doutputs` holds the whole gradient of o: (8.1) with (8.2) added."""
+        lower, decoder, attention, u, tanh_v, masks = cache
+        (steps, batch, h), h_dec = tanh_v.shape, decoder.values.h
+        da, dh_dec, do, du, dlooped = Columns.of(zeros(steps + 1, batch, 4 * h, like=u))
+        ddecoder = self.decoder.begin_backward(decoder, dlooped)
+        dattention = self.attention.begin_backward(attention)
+        dv = operand(steps, batch, h, like=u)
+        do[1:] = doutputs  # from (8.1)
 
-        for t in reversed(range(len(u))):
-            tanh_dropout_backward(do[t], tanh_v[t], masks[t], dv[t])  # (8.3)
-            self.combine.input_backward(dv[t], out=du[t])  # (8.4)
-            dh_dec[t] += du[t, :, 2 * h :]  # (8.5) h_dec is read by (9), by (6) and by the next (5)
-            # (5.5) to (5.7), which adds the second term of (8.5)
-            self.attention.step_backward(t, h_dec[t], da[t], dh_dec[t], attention, dattention)
-            # For the step before: (8.2), and the third term of (8.5)
-            self.decoder.step_backward(t, lstm, dlstm, dfed=do[t - 1] if t else None)
+        for t in reversed(range(steps)):
+            tanh_dropout_backward(do[t + 1], tanh_v[t], masks[t], dv=dv[t])  # (8.3)
+            # du is [da; dh_dec], so this is also the first term of (8.5).
+            self.combine.input_backward(dv[t], out=du[t + 1], add=True)  # (8.4)
+            self.attention.step_backward(  # (8.5), its second term
+                t, attention, h_dec[t + 1], da[t + 1], add_to_dquery=dh_dec[t + 1], into=dattention
+            )
+            # This adds to dlooped[t], which is [dh_dec; do] of the step before.
+            self.decoder.step_backward(t, decoder, into=ddecoder)  # (8.5), its third term; (8.2)
 
         self.combine.weight_backward(dv, u)  # (8.6)
-        dh_enc = self.attention.end_backward(h_dec, da, attention, dattention)  # (8.7)
-        dy = self.decoder.end_backward(lstm, dlstm, fed=o[:-1])  # (8.8)
-        return dy, (dh_enc, dlstm.states[:, 0])
+        dh_enc = self.attention.end_backward(attention, h_dec[1:], da[1:], dattention)  # (8.7)
+        dy = self.decoder.end_backward(decoder, ddecoder)  # (8.8)
+        doutputs[...] = do[1:]
+        show("steps", do=do[1:], dv=dv, dstate=dh_dec[1:], dstate_before=dh_dec[:-1])
+        return self.lower.backward(dy, lower), ContextGradient(dh_enc, stack(ddecoder.state(0)))
 
-    def encode_backward(self, dcontext: Any, cache: Any) -> Array:
-        (dh_enc, dstate), (conv_cache, norm_cache, encoder_cache, final) = dcontext, cache
-        dfinal = np.empty_like(final)
+    def encode_backward(self, dcontext: ContextGradient, cache: EncodeCache) -> Array:
+        (dh_enc, dstate), final = dcontext, cache.final
+        dfinal = empty(*final.shape, like=final)
         dfinal[0] = self.h_projection.backward(dstate[0], final[0])  # (8.9)
-        dfinal[1] = self.c_projection.backward(dstate[1], final[1])
-        dx = self.encoder.backward((dh_enc, dfinal), encoder_cache)  # (8.10)
-        dconvolved = self.conv_norm.backward(dx, norm_cache) if self.conv_norm else dx
-        return self.conv.backward(dconvolved, conv_cache)
-
-    def attention_weights(self, cache: DecoderCache) -> Array:
-        return cache.attention.alpha
+        if self.c_projection:
+            dfinal[1] = self.c_projection.backward(dstate[1], final[1])  # (8.9)
+        dlevelled = self.encoder.backward((dh_enc, dfinal), cache.encoder)  # (8.10)
+        show("pieces", dh_enc=dh_enc, dencoder_input=dlevelled)
+        show("once", **dict(zip(["dh_last", "dc_last"], dfinal)))
+        dconvolved = self.conv_norm.backward(dlevelled, cache.conv_norm)
+        return self.conv.backward(dconvolved, cache.conv)  # (3.4) to (3.8)

@@ -1,16 +1,19 @@
 """Adam and Adadelta, with clipping and weight averaging. Derivation: derivations/09-adam.md.
 
 An update is one pass over the flat buffers, which also clears the gradient for the next step.
-What changes from step to step arrives in arrays, so that a recorded GPU step can be replayed.
+What changes from step to step arrives in arrays, so that a recorded step can be replayed.
 """
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
 
-from scratchnmt.backend import Array, blocks, blockwise, fusable, zeros
+from scratchnmt.backend import Array, blocks, fusable, independent_rows, zeros
 from scratchnmt.layers import Weights
+
+log = logging.getLogger("scratchnmt")
 
 
 @fusable
@@ -24,70 +27,51 @@ def clipping(norm: Array, limit: float) -> float:
     return min(1.0, limit / (float(norm[0]) + 1e-6))  # (9.2)
 
 
-def move(w: Array, change: Array, average: Array | None, shrink: float, blend: float) -> None:
-    """Apply an update to one block. `change` is used up."""
-    if shrink != 1:
-        w *= shrink  # (9.7)
-    w -= change
+def move(w: Array, delta: Array, average: Array | None, shrink: float, blend: float) -> None:
+    """Take the step -delta, and let the average follow."""
+    w[...] = shrink * w - delta  # (9.7)
     if average is not None:
-        np.subtract(w, average, out=change)
-        change *= blend
-        average += change  # (9.8)
+        average += blend * (w - average)  # (9.8)
 
 
 @fusable
-@blockwise
+@independent_rows("w", "grads", "m", "v", "average")
 def adam_update(
     w: Array, grads: Array, m: Array, v: Array, average: Array | None, norm: Array, settings: Array
 ) -> None:
-    """`settings` holds the clipping limit, shrink, blend, rate, beta1, beta2 and epsilon.
-
-    The bias corrections of (9.5) are already folded into the rate and epsilon.
-    """
-    limit, shrink, blend, rate, beta1, beta2, epsilon = settings.tolist()
-    if not np.isfinite(norm[0]):
-        return grads.fill(0)
-    clip = clipping(norm, limit)
-    for block in blocks(len(w)):
-        g, m_block, v_block = grads[block], m[block], v[block]  # g doubles as scratch space
-        g *= clip * (1 - beta1)
-        m_block *= beta1
-        m_block += g  # (9.3)
-        np.square(g, out=g)
-        g *= (1 - beta2) / (1 - beta1) ** 2
-        v_block *= beta2
-        v_block += g  # (9.4)
-        np.sqrt(v_block, out=g)
-        g += epsilon
-        np.divide(m_block, g, out=g)
-        g *= rate  # (9.6)
-        move(w[block], g, None if average is None else average[block], shrink, blend)
-        g.fill(0)
+    """Updates w, m, v and the average in place, and clears the gradient."""
+    limit, shrink, blend, rate, beta1, beta2, epsilon, beta1_t, beta2_t = settings.tolist()
+    if np.isfinite(norm[0]):
+        g = clipping(norm, limit) * grads
+        m[...] = beta1 * m + (1 - beta1) * g  # (9.3)
+        v[...] = beta2 * v + (1 - beta2) * g**2  # (9.4)
+        m_hat, v_hat = m / (1 - beta1_t), v / (1 - beta2_t)  # (9.5)
+        delta = rate * m_hat / (np.sqrt(v_hat) + epsilon)  # (9.6)
+        move(w, delta, average, shrink, blend)
+    grads[...] = 0
 
 
 @fusable
-@blockwise
+@independent_rows("w", "grads", "v", "u", "average")
 def adadelta_update(
     w: Array, grads: Array, v: Array, u: Array, average: Array | None, norm: Array, settings: Array
 ) -> None:
-    """`settings` holds the clipping limit, shrink, blend, rate, rho and epsilon."""
+    """Updates w, v, u and the average in place, and clears the gradient."""
     limit, shrink, blend, rate, rho, epsilon = settings.tolist()
-    if not np.isfinite(norm[0]):
-        return grads.fill(0)
-    for block in blocks(len(w)):
-        g = grads[block] * clipping(norm, limit)
-        v[block] = rho * v[block] + (1 - rho) * g**2  # (9.9)
-        delta = g * np.sqrt((u[block] + epsilon) / (v[block] + epsilon))  # (9.10)
-        u[block] = rho * u[block] + (1 - rho) * delta**2  # (9.11)
-        move(w[block], rate * delta, None if average is None else average[block], shrink, blend)
-        grads[block] = 0
+    if np.isfinite(norm[0]):
+        g = clipping(norm, limit) * grads
+        v[...] = rho * v + (1 - rho) * g**2  # (9.9)
+        delta = g * np.sqrt((u + epsilon) / (v + epsilon))  # (9.10)
+        u[...] = rho * u + (1 - rho) * delta**2  # (9.11)
+        move(w, rate * delta, average, shrink, blend)
+    grads[...] = 0
 
 
 @fusable
+@independent_rows("x")
 def flush_tiny(x: Array, threshold: float) -> None:
     """Zeroes the elements of x (N,) that are no larger than the threshold."""
-    for block in blocks(len(x)):
-        x[block] *= np.abs(x[block]) > threshold
+    x *= np.abs(x) > threshold
 
 
 class Optimizer(ABC):
@@ -113,6 +97,11 @@ class Optimizer(ABC):
 
     def settings(self, step: int, rate: float) -> Array:
         """The host array that `update` needs for its `step`-th call, counting from 1."""
+        if step == 1 and not self.weights.device.to_host(self.weights.values).any():
+            log.warning(
+                "Every weight is zero, so every unit will learn the same thing, or nothing. "
+                "Call `weights.initialise(seed)` before training."
+            )
         shrink = 1 - rate * self.weight_decay
         blend = max(1 - self.averaging, 9 / (step + 8))  # a short run averages its last tenth or so
         return np.array([self.clip_norm or np.inf, shrink, blend, *self.constants(step, rate)])
@@ -133,8 +122,7 @@ class Adam(Optimizer):
     apply = staticmethod(adam_update)
 
     def constants(self, step: int, rate: float) -> list[float]:
-        first, second = 1 - self.beta1**step, (1 - self.beta2**step) ** 0.5  # (9.5)
-        return [rate * second / first, self.beta1, self.beta2, self.epsilon * second]
+        return [rate, self.beta1, self.beta2, self.epsilon, self.beta1**step, self.beta2**step]
 
 
 class Adadelta(Optimizer):

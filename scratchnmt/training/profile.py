@@ -1,14 +1,15 @@
 """`train --profile`: where the time of a training step goes, layer by layer."""
 
-import inspect
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import partial
 from typing import Any
-from unittest.mock import patch
 
-from scratchnmt.backend import Device
+from scratchnmt.backend import Array, Device, fixed_weights
+from scratchnmt.backend.fixed import setting
+from scratchnmt.backend.ops import product_hook
+from scratchnmt.layers.hooks import around_calls
 from scratchnmt.training.loop import Trainer
 
 WARM_UP, STEPS = 3, 20
@@ -30,47 +31,37 @@ class Stopwatch:
         self.seconds.update({self.running[-1]: now - self.since})
         self.since = now
 
-    def timed(self, function: Callable[..., Any], layer: str = "") -> Callable[..., Any]:
-        """With no `layer`, the function is a product on behalf of whichever layer calls it."""
+    def timed(self, layer: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Call the function. With no `layer`, it is a product for whichever layer calls it."""
         direction = "backward" if "backward" in function.__name__ else "forward"
-
-        def call(*args: Any, **kwargs: Any) -> Any:
+        self.lap()
+        self.running.append((layer, direction, False) if layer else (*self.running[-1][:2], True))
+        try:
+            return function(*args, **kwargs)
+        finally:
             self.lap()
-            self.running.append(
-                (layer, direction, False) if layer else (*self.running[-1][:2], True)
-            )
-            try:
-                return function(*args, **kwargs)
-            finally:
-                self.lap()
-                self.running.pop()
+            self.running.pop()
 
-        return call
+    def around_layer(self, path: str, *call: Any, **kwargs: Any) -> Any:
+        return self.timed(path.removeprefix("model.").rstrip(".") or "model", *call, **kwargs)
 
 
 def profile_steps(trainer: Trainer) -> str:
     """Time some steps one operation at a time, with no graph, and return a table."""
-    device, step = trainer.weights.device, trainer.step
+    device, step, watch = trainer.weights.device, trainer.step, Stopwatch(trainer.weights.device)
 
-    def eagerly(function: Callable[..., None]) -> Callable[..., None]:
-        return lambda *arrays: function(*map(device.from_host, arrays))
+    def gradient(*arrays: Array) -> None:
+        with fixed_weights():
+            step.forward_and_backward(*map(device.from_host, arrays))
 
-    watch = Stopwatch(device)
-    replacements = [
-        (device, "together", lambda *tasks: [task() for task in tasks]),
-        (device, "gemm", watch.timed(device.gemm)),
-        (step, "run_gradient", eagerly(step.forward_and_backward)),
-        (step, "run_update", watch.timed(eagerly(step.clip_and_update), "update")),
-    ]
-    for path, layer in step.loss.sublayers():
-        name = path.removeprefix("model.").rstrip(".") or "model"
-        for method_name, method in inspect.getmembers(layer, inspect.ismethod):
-            if not method_name.startswith("_"):
-                replacements.append((layer, method_name, watch.timed(method, name)))
+    def update(settings: Array) -> None:
+        watch.timed("update", step.clip_and_update, device.from_host(settings))
 
-    with ExitStack() as patched:
-        for replacement in replacements:
-            patched.enter_context(patch.object(*replacement))
+    step.run_gradient, step.run_update = gradient, update
+    with (
+        around_calls(step.loss, watch.around_layer),
+        setting(product_hook, partial(watch.timed, "")),
+    ):
         for _ in range(WARM_UP):
             trainer.train_step()
         watch.lap()
@@ -101,7 +92,7 @@ def table(seconds: Counter[tuple[str, str, bool]], tokens: int) -> str:
             *(line for share, line in rows if share >= 0.0005),
             row("total", layers)[1],
             f"{tokens / total:,.0f} target tokens a second over {STEPS} steps, timed one "
-            "layer at a time. Training overlaps some layers, and is faster.",
+            "layer at a time. Training replays whole steps, and is faster.",
             "Products are the part of both passes that is spent multiplying matrices.",
         ]
     )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from scratchnmt.backend import CPU, blocks, blockwise, gemm, make_key, together
+from scratchnmt.backend import CPU, blocks, gemm, independent_rows, make_key, together
 from scratchnmt.backend.cores import blas, cores, share_out
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, RDropLoss, build_model
@@ -62,15 +62,14 @@ def test_every_item_is_handed_out_once(items):
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 def test_every_block_is_visited_once(count, everything_is_worth_sharing):
-    @blockwise
-    def visit(x):
-        for block in blocks(len(x)):
-            x[block] += 1
+    @independent_rows("x", "absent")
+    def visit(x, whole, absent):
+        assert len(x) <= 16 and len(whole) == 101
+        x += 1
 
     x = np.zeros(101)
     with on_cores(count):
-        visit(x)
-        assert len(list(blocks(len(x)))) == 7  # afterwards this thread has them all again
+        visit(x, x.copy(), absent=None)
     assert (x == 1).all()
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import scratchnmt.decoding.stepper
-import scratchnmt.training.optimizers  # noqa: F401  (these two hold the last fusable functions)
+import scratchnmt.decoding.choices
+import scratchnmt.training.step  # noqa: F401  (these two hold the last fusable functions)
 from scratchnmt.backend import FUSABLE
-from scratchnmt.backend.cuda.grids import FLAT_BLOCKS, GRIDS
+from scratchnmt.backend.cuda.grids import FLAT_BLOCKS
 from scratchnmt.backend.cuda.launch import Kernels
-from scratchnmt.backend.cuda.sources import FOLDER, OPTIONS, REALS, declarations, read, source
+from scratchnmt.backend.sources import FOLDER, OPTIONS, REALS, declarations, read, source
 from tests.backend.cases import USED_UP, cases
 
 FILES = sorted(path.name for path in FOLDER.glob("*.cu"))
@@ -28,15 +28,16 @@ def test_a_fusable_function_has_a_kernel_with_its_arguments(name):
 
 
 def test_every_kernel_has_a_grid():
-    assert GRIDS.keys() == declarations().keys()
-    assert all(covered in declarations()[name].parameters for name, (_, covered) in GRIDS.items())
+    names = [re.findall(r"^KERNEL (\w+)", read(file), re.M) for file in FILES]
+    assert sorted(declarations()) == sorted(name for found in names for name in found)
+    assert all(kernel.covered in kernel.parameters for kernel in declarations().values())
 
 
 @pytest.mark.parametrize("name", sorted(FUSABLE))
 def test_a_kernel_cites_the_equations_of_its_twin(name):
     cited = re.findall(r"\(\d+\.\d+\)", inspect.getsource(FUSABLE[name]))
     text = source(declarations()[name].file, "float32")
-    assert {equation for equation in cited if equation not in text} <= {"(9.5)"}  # on the host
+    assert not {equation for equation in cited if equation not in text}
 
 
 def test_no_kernel_adds_atomically():
@@ -99,10 +100,11 @@ def test_flat_kernels_cover_more_elements_than_there_are_threads(gpu):
 def test_a_logit_that_is_not_a_number_reaches_the_loss_and_not_the_pieces(gpu):
     logits, ids = np.full((1, 9), np.nan, np.float32), gpu.from_host(np.array([4], np.int32))
     losses, pieces = gpu.zeros((1,), np.float32), gpu.zeros((1, 1), np.int32)
-    gpu.fused(FUSABLE["cross_entropy_forward"])(gpu.from_host(logits), ids, 0.0, losses)
+    z = gpu.from_host(logits)
+    gpu.fused(FUSABLE["cross_entropy_forward"])(z, ids, 0.0, 0, z, losses)
     assert np.isnan(gpu.to_host(losses)).all()
-    never = gpu.zeros((1,), np.int32)
-    gpu.fused(FUSABLE["top_k"])(gpu.from_host(logits), ids, never, pieces, losses[None])
+    rules = ids, ids, ids[:0], gpu.zeros((1,), np.int32), ids, ids + 5, pieces[:, :0], 0
+    gpu.fused(FUSABLE["top_k"])(gpu.from_host(logits), *rules, pieces, losses[None])
     assert gpu.to_host(pieces).item() in range(9)
 
 

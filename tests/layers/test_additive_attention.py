@@ -1,7 +1,7 @@
 import numpy as np
 
+from scratchnmt.checking.checks import LENGTHS, X, noise
 from scratchnmt.layers import AdditiveAttention
-from scratchnmt.study.checks import LENGTHS, X, noise
 from tests.tiny import assert_attends, randomised
 
 

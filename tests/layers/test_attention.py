@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from scratchnmt.checking.checks import LENGTHS, X, noise
 from scratchnmt.layers import AdditiveAttention, Attention
-from scratchnmt.study.checks import LENGTHS, X, noise
 from tests.tiny import assert_attends, assert_close, randomised
 
 
@@ -19,6 +19,6 @@ def test_huge_scores_pick_one_state_without_overflow():
 @pytest.mark.parametrize("kind", [Attention, AdditiveAttention])
 def test_the_hypotheses_of_a_sentence_share_its_memory(kind):
     layer, queries, contexts = randomised(kind(5, 2)), noise(6, 2), np.empty((6, 5))
-    layer.step(0, queries, layer.begin(layer.remember(X, LENGTHS), 1, 6), contexts)
+    layer.step(0, layer.begin(layer.remember(X, LENGTHS), 1, 6), queries, context=contexts)
     expected, _ = layer.forward(queries[None], X.repeat(2, axis=1), LENGTHS.repeat(2))
     assert_close(contexts, expected[0])

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from scratchnmt.checking.checks import LENGTHS, X
 from scratchnmt.layers import GRU, LSTM, Bidirectional
 from scratchnmt.layers.bidirectional import flipped
-from scratchnmt.study.checks import LENGTHS, X
 from tests.tiny import assert_sentences_match, naive_bidirectional, randomised
 
 

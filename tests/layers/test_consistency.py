@@ -1,7 +1,7 @@
 import numpy as np
 
+from scratchnmt.checking.checks import IDS, X, noise
 from scratchnmt.layers import Consistency
-from scratchnmt.study.checks import IDS, X, noise
 from tests.tiny import assert_close, softmax
 
 TARGETS = IDS.repeat(2, axis=1)

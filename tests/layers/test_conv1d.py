@@ -1,7 +1,7 @@
 import pytest
 
+from scratchnmt.checking.checks import LENGTHS, X
 from scratchnmt.layers import Conv1d
-from scratchnmt.study.checks import LENGTHS, X
 from tests.tiny import assert_close, randomised
 
 OFFSETS = {1: [0], 2: [0, 1], 3: [-1, 0, 1], 4: [-1, 0, 1, 2], 7: [-3, -2, -1, 0, 1, 2, 3]}

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from scratchnmt.checking.checks import noise
 from scratchnmt.layers import CrossEntropy
-from scratchnmt.study.checks import noise
 from tests.tiny import assert_close, softmax
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from scratchnmt.backend import make_key
+from scratchnmt.checking.checks import KEY, X
 from scratchnmt.layers import Dropout
-from scratchnmt.study.checks import KEY, X
 from tests.tiny import assert_close
 
 SHAPE = (20, 40, 125)

@@ -1,7 +1,7 @@
 import numpy as np
 
+from scratchnmt.checking.checks import IDS
 from scratchnmt.layers import Embedding
-from scratchnmt.study.checks import IDS
 from tests.tiny import assert_close, randomised
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
+from scratchnmt.checking.checks import LENGTHS, X, noise
 from scratchnmt.layers import GRU
-from scratchnmt.study.checks import LENGTHS, X, noise
 from tests.tiny import assert_close, assert_sentences_match, naive_sequence, randomised
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
+from scratchnmt.checking.checks import X
 from scratchnmt.layers import LayerNorm, Weights
-from scratchnmt.study.checks import X
 from tests.tiny import assert_close, randomised
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 
+from scratchnmt.checking.checks import LENGTHS, X
 from scratchnmt.layers import LSTM, Weights
-from scratchnmt.study.checks import LENGTHS, X
 from tests.tiny import assert_close, assert_sentences_match, naive_sequence, randomised
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from scratchnmt.checking.checks import LENGTHS, X, noise
 from scratchnmt.layers import GRU, LSTM
-from scratchnmt.study.checks import LENGTHS, X, noise
 from tests.tiny import assert_close, assert_sentences_match, naive_sequence, randomised
 
 pytestmark = pytest.mark.parametrize("cell", [LSTM, GRU])
@@ -20,8 +20,10 @@ def test_starts_from_the_initial_state(cell):
 def test_columns_fed_step_by_step_act_like_the_rest_of_the_input(cell):
     whole, split = randomised(cell(5, 2)), randomised(cell(3, 2, fed=2))
     trace = split.begin(X[:, :, :3], None)
-    outputs = [split.step(t, trace, fed=X[t, :, 3:]) for t in range(len(X))]
-    assert_close(outputs, whole.forward(X, LENGTHS)[0][0])
+    for t in range(len(X)):
+        trace.values.fed[t] = X[t, :, 3:]
+        split.step(t, trace)
+    assert_close(trace.values.h[1:], whole.forward(X, LENGTHS)[0][0])
 
 
 def test_huge_inputs_do_not_overflow_in_float32(cell):

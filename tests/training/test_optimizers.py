@@ -3,14 +3,10 @@
 import numpy as np
 import pytest
 
-from scratchnmt.backend import make_key
 from scratchnmt.backend.blocks import BLOCK_ELEMENTS
 from scratchnmt.layers import Linear, Weights
-from scratchnmt.models import Loss
-from scratchnmt.text.batches import make_batch
 from scratchnmt.training.optimizers import Adadelta, Adam
-from scratchnmt.training.step import Step
-from tests.tiny import SOURCES, TARGETS, assert_close, tiny_model
+from tests.tiny import assert_close
 
 RATE = 0.05
 both_rules = pytest.mark.parametrize("rule", [Adam, Adadelta])
@@ -80,16 +76,3 @@ def test_flushing_zeroes_only_the_tiny_moments():
     optimizer.moments[:, :4] = [1e-30, -1e-30, 1e-20, -1e-20]
     optimizer.flush()
     assert optimizer.moments[:, :4].tolist() == [[0, 0, 1e-20, -1e-20]] * 2
-
-
-def test_a_step_counts_the_updates_that_it_skips():
-    model = tiny_model()
-    step, counts = Step(Loss(model), Adam(weights_of(model), 5.0)), []
-    for number, scale in enumerate([1, np.nan, np.inf, 1, np.nan], 1):
-        step.gradient(make_batch(SOURCES, TARGETS), make_key(0, number), scale)
-        step.update(number, RATE)
-        counts.append(step.tally()[2:])
-    assert counts == [(0, 0), (1, 1), (2, 2), (2, 0), (3, 1)]
-    assert np.isfinite([*step.tally(), *step.optimizer.weights.values]).all()
-    step.clear_tally()
-    assert step.tally() == (0, 0, 0, 1)

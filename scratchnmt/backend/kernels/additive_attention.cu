@@ -1,37 +1,34 @@
 // Bahdanau's attention: layers/additive_attention.py, derivations/13-additive_attention.md.
-// One block a query. The (S, H) array tanh(query + key) is never stored.
+// The (S, H) array tanh(query + key) is never stored.
 #include "common.cuh"
 #include "softmax.cuh"
 #include "attention.cuh"
 
+GRID(per_query, context)
 KERNEL additive_attention_forward(Reals query, Reals keys, Reals v, Reals values, Ints lengths,
-                                  Reals alpha, Reals context) {
+                                  Reals alpha, Operands context) {
   int r = this_row(), b = r / (query.shape[0] / keys.shape[0]), length = lengths(b);
-  FOR_POSITIONS(s, length) {
-    real score = 0;
-    FOR_LANES(j, query.shape[1]) score += v(j) * tanh(query(r, j) + keys(b, s, j));  // (13.1)
-    score = warp_sum(score);  // (13.2)
-    if (this_lane() == 0) alpha(r, s) = score;
-  }
+  auto g = [&](int s, int j) { return tanh(query(r, j) + keys(b, s, j)); };  // (13.1)
+  each_sum(
+      length, query.shape[1], [&](int s, int j) { return v(j) * g(s, j); },
+      [&](int s, real score) { alpha(r, s) = score; });  // (13.2)
   weigh_and_sum(r, b, length, values, alpha, context);
 }
 
-// `dscores` (B, S) is scratch space.
+GRID(per_query, dcontext)
 KERNEL additive_attention_backward(Reals dcontext, Reals query, Reals keys, Reals v, Reals values,
-                                   Reals alpha, Reals dquery, Reals dkeys, Reals dv,
-                                   Reals dscores) {
+                                   Reals alpha, Reals dscores, Operands add_to_dquery,
+                                   Reals add_to_dkeys, Reals add_to_dv) {
   int b = this_row();
   weigh_and_sum_backward(b, dcontext, values, alpha, dscores);
-  FOR_COLUMNS(j, query.shape[1]) {
-    real q = query(b, j), v_j = v(j), dv_j = 0, dq = 0;
-    for (int s = 0; s < alpha.shape[1]; s++) {
-      real hidden = tanh(q + keys(b, s, j)), dscore = dscores(b, s);
-      dv_j += dscore * hidden;                           // (13.3)
-      real dsum = (1 - hidden * hidden) * v_j * dscore;  // (13.4)
-      dq += dsum;                                        // (13.5)
-      dkeys(b, s, j) += dsum;                            // (13.6)
-    }
-    dquery(b, j) += dq;
-    dv(b, j) += dv_j;
-  }
+  auto da = [&](int s, int j) {
+    real g = tanh(query(b, j) + keys(b, s, j));
+    real da_sj = (1 - g * g) * v(j) * dscores(b, s);  // (13.4)
+    add_to_dv(b, j) += dscores(b, s) * g;             // (13.3)
+    add_to_dkeys(b, s, j) += da_sj;                   // (13.6)
+    return da_sj;
+  };
+  column_sums(query.shape[1], alpha.shape[1], da, [&](int j, real sum) {
+    store(add_to_dquery, add_to_dquery(b, j) + sum, b, j);  // (13.5)
+  });
 }

@@ -1,39 +1,25 @@
-// What both kinds of attention share. One block serves one query.
-
-// A sum over the units for each source position: each warp takes a position at a time.
-#define FOR_POSITIONS(s, count) for (int s = this_warp(); s < (count); s += warp_count())
-#define FOR_LANES(j, count) _Pragma("unroll 8") for (int j = this_lane(); j < (count); j += WARP)
+// What both kinds of attention share.
 
 // Turns the scores in row r of alpha into weights, and averages the values of sentence b.
-__device__ inline void weigh_and_sum(int r, int b, int length, Reals values, Reals alpha,
-                                     Reals context) {
-  __syncthreads();  // every score has been written
+DEVICE void weigh_and_sum(int r, int b, int length, Reals values, Reals alpha, Operands context) {
   Softmax softmax = softmax_of(length, [&](int s) { return alpha(r, s); });
-  FOR_COLUMNS(s, alpha.shape[1])
-    alpha(r, s) = s < length ? softmax.probability(alpha(r, s)) : 0;  // (5.3)
-  __syncthreads();
-  FOR_COLUMNS(j, context.shape[1]) {
-    real sum = 0;
-#pragma unroll 8
-    for (int s = 0; s < length; s++) sum += alpha(r, s) * values(b, s, j);  // (5.4)
-    context(r, j) = sum;
+  FOR_COLUMNS(s, alpha.shape[1]) {
+    real weight = softmax.probability(alpha(r, s));  // (5.3)
+    alpha(r, s) = s < length ? weight : 0;
   }
+  wait_for_block();
+  column_sums(
+      context.shape[1], length, [&](int s, int j) { return alpha(r, s) * values(b, s, j); },
+      [&](int j, real sum) { store(context, sum, r, j); });  // (5.4)
 }
 
-// Fills row b of dscores, for all the block's threads to read.
-__device__ inline void weigh_and_sum_backward(int b, Reals dcontext, Reals values, Reals alpha,
-                                              Reals dscores) {
+// Fills row b of dscores.
+DEVICE void weigh_and_sum_backward(int b, Reals dcontext, Reals values, Reals alpha, Reals dscores) {
   int S = alpha.shape[1];
-  FOR_POSITIONS(s, S) {
-    real dalpha = 0;
-    FOR_LANES(j, values.shape[2]) dalpha += values(b, s, j) * dcontext(b, j);
-    dalpha = warp_sum(dalpha);  // (5.5)
-    if (this_lane() == 0) dscores(b, s) = dalpha;
-  }
-  __syncthreads();
-  real mean = 0;
-  FOR_COLUMNS(s, S) mean += alpha(b, s) * dscores(b, s);
-  mean = block_sum(mean);
+  each_sum(
+      S, values.shape[2], [&](int s, int j) { return values(b, s, j) * dcontext(b, j); },
+      [&](int s, real dalpha) { dscores(b, s) = dalpha; });  // (5.5)
+  real mean = sum_over(S, [&](int s) { return alpha(b, s) * dscores(b, s); });
   FOR_COLUMNS(s, S) dscores(b, s) = alpha(b, s) * (dscores(b, s) - mean);  // (5.6)
-  __syncthreads();
+  wait_for_block();
 }

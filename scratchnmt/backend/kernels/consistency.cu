@@ -1,27 +1,26 @@
-// R-Drop's loss: layers/consistency.py, derivations/20-consistency.md. One block a pair of rows.
+// R-Drop's loss: layers/consistency.py, derivations/20-consistency.md.
 #include "common.cuh"
 #include "softmax.cuh"
 
-KERNEL consistency_forward(Reals logits, Ints targets, Reals losses, Reals slopes) {
-  int n = this_row(), V = logits.shape[2];
-  Softmax first = softmax_of(V, [&](int j) { return logits(n, 0, j); });
-  Softmax second = softmax_of(V, [&](int j) { return logits(n, 1, j); });
-
-  real gap_p = 0, gap_q = 0;
-  FOR_COLUMNS(j, V) {
-    real a = logits(n, 0, j), b = logits(n, 1, j);
-    gap_p += first.probability(a) * (a - b);
-    gap_q += second.probability(b) * (a - b);
+GRID(per_row, z)
+KERNEL consistency_forward(Reals z, Reals other_z, Ints targets, Reals losses, Reals slope,
+                           Reals other_slope) {
+  int n = this_row(), V = z.shape[1];
+  Softmax first = softmax_of(V, [&](int j) { return z(n, j); });
+  Softmax second = softmax_of(V, [&](int j) { return other_z(n, j); });
+  auto gap = [&](int j) { return z(n, j) - other_z(n, j); };
+  FOR_COLUMNS(j, V) {  // the outputs hold p and q for now
+    slope(n, j) = first.probability(z(n, j));
+    other_slope(n, j) = second.probability(other_z(n, j));
   }
-  gap_p = block_sum(gap_p);
-  gap_q = block_sum(gap_q);
+  real gap_p = sum_over(V, [&](int j) { return slope(n, j) * gap(j); });
+  real gap_q = sum_over(V, [&](int j) { return other_slope(n, j) * gap(j); });
 
-  real half = targets(n) != IGNORED ? real(0.5) : 0;
-  if (threadIdx.x == 0) losses(n) = (gap_p - gap_q) * half;  // (20.2)
+  real half = targets(n) != 0 ? real(0.5) : 0;          // 0 is padding
+  if (is_leader()) losses(n) = (gap_p - gap_q) * half;  // (20.2)
   FOR_COLUMNS(j, V) {
-    real a = logits(n, 0, j), b = logits(n, 1, j);
-    real p = first.probability(a), q = second.probability(b), gap = a - b;
-    slopes(n, 0, j) = (p * (gap - gap_p) + p - q) * half;  // (20.3)
-    slopes(n, 1, j) = (q * (gap_q - gap) + q - p) * half;  // (20.4)
+    real p = slope(n, j), q = other_slope(n, j);
+    slope(n, j) = (p * (gap(j) - gap_p) + p - q) * half;        // (20.3)
+    other_slope(n, j) = (q * (gap_q - gap(j)) + q - p) * half;  // (20.4)
   }
 }

@@ -1,26 +1,19 @@
-// The embedding table: layers/embedding.py, derivations/02-embedding.md. One thread an element.
+// The embedding table: layers/embedding.py, derivations/02-embedding.md.
 #include "common.cuh"
 
-KERNEL embedding_forward(Reals table, Ints ids, double scale, Reals out) {
-  int n = this_row(), j = this_column();
-  if (j >= out.shape[1]) return;
-  out(n, j) = table(ids(n), j) * real(scale);  // (2.1)
+GRID(per_element, out)
+KERNEL embedding_forward(Reals table, Ints ids, double scale, Operands out) {
+  int n = this_row(), id = ids(n);
+  FOR_COLUMNS(j, out.shape[1]) store(out, table(id, j) * real(scale), n, j);  // (2.1)
 }
 
 // Several positions may hold the same id. Atomic additions would sum them in a different order on
-// every run, so instead the id's first position sums them all, in order, and the others do nothing.
-KERNEL embedding_backward(Reals dy, Ints ids, double scale, Reals dtable) {
-  int n = this_row(), j = this_column(), id = ids(n), N = ids.shape[0];
-  bool inside = j < dy.shape[1];  // lanes beyond the last column still help to search
-  real sum = 0;
-  for (int start = 0; start < N; start += WARP) {
-    // A warp looks at 32 ids at once. Bit k of `matches` says that position start + k has ours.
-    int m = start + this_lane();
-    unsigned matches = __ballot_sync(ALL_LANES, m < N && ids(m) == id);
-    if (matches == 0) continue;
-    if (start + __ffs(matches) - 1 < n) return;  // an earlier position does the work
-#pragma unroll
-    for (int k = 0; k < WARP; k++) sum += inside && (matches >> k & 1) ? dy(start + k, j) : 0;
-  }
-  if (inside) dtable(id, j) += sum * real(scale);  // (2.2)
+// every run, so instead the id's first position adds them all, in order, and the others do nothing.
+GRID(per_row, dy)
+KERNEL embedding_backward(Reals dy, Ints ids, double scale, Reals add_to_dtable) {
+  int n = this_row(), id = ids(n), N = ids.shape[0];
+  auto has_id = [&](int m) { return ids(m) == id; };
+  if (first_where(0, n, has_id) < n) return;
+  for (int m = n; m < N; m = first_where(m + 1, N, has_id))
+    FOR_COLUMNS(j, dy.shape[1]) add_to_dtable(id, j) += dy(m, j) * real(scale);  // (2.2)
 }

@@ -1,17 +1,16 @@
 """The backward pass over one pair: its values, where each step's gradient goes, and a check."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from scratchnmt.backend import Array
-from scratchnmt.layers.recurrent import Recurrent
+from scratchnmt.checking.gradcheck import STEP, TOLERANCE
+from scratchnmt.checking.verdict import Verdict
+from scratchnmt.layers.hooks import watching
 from scratchnmt.models import EncoderDecoder, Loss
-from scratchnmt.models.ends import Output
-from scratchnmt.study.explain.forward import Values, only
-from scratchnmt.study.explain.observe import observe
-from scratchnmt.study.gradcheck import STEP, TOLERANCE
-from scratchnmt.study.verdict import Verdict
+from scratchnmt.models.loss import PassCache
+from scratchnmt.study.explain.forward import Values
 from scratchnmt.text.batches import Batch
 
 ROWS = 16
@@ -22,7 +21,7 @@ class Reach(NamedTuple):
     """The norms of gradients. Row t is for step t's loss, and the last row for their sum."""
 
     source: Array  # (T + 1, S) at each source embedding
-    states: Array  # (T + 1, T + 1) at the decoder's first state and at that of each step
+    states: Array | None  # (T + 1, T + 1) at each state of a recurrent decoder, from its first
 
 
 class Check(NamedTuple):
@@ -36,42 +35,21 @@ class Check(NamedTuple):
     verdict: Verdict
 
 
-def add_backward_values(values: Values, model: Any, cache: Any) -> None:
+def add_backward_values(values: Values, model: EncoderDecoder, cache: PassCache) -> None:
     """Send the summed loss back through the cache of `forward_values`."""
-    kind, dlosses = type(model), np.ones_like(values.steps["loss"])[:, None]
-    with observe(
-        EncoderDecoder.backward,
-        Output.backward,
-        Recurrent.end_backward,
-        kind.decode_backward,
-        kind.encode_backward,
-    ) as calls:
-        Loss(model).backward(dlosses, cache)
-
-    outer, decode = calls.last(EncoderDecoder.backward), calls.last(kind.decode_backward)
-    encode = calls.last(kind.encode_backward)
-    dstates = calls.last(Recurrent.end_backward, model.decoder)["d"].states
-    values.vocabulary |= only(dlogits=outer["dlogits"])
-    values.pieces |= only(dx=outer["dx"])
-    values.steps |= only(doutput=calls.last(Output.backward)["dy"], dy=outer["dy"])
-    values.steps |= only(dstate=dstates[0, 1:], dstate_before=dstates[0, :-1])
+    with watching() as seen:
+        Loss(model).backward(np.ones_like(values.steps["loss"])[:, None], cache)
+    values.add(seen)
     values.once |= {f"{name}.grad": p.grad for name, p in model.parameters().items()}
-    if model.config.arch == "luong":
-        values.steps |= only(**{name: decode[name] for name in ("do", "dv", "du")})
-        values.pieces |= only(dh_enc=decode["dh_enc"], dencoder_input=encode["dx"])
-        values.once |= {"dh_last": encode["dfinal"][0, 0], "dc_last": encode["dfinal"][1, 0]}
-    elif model.config.arch == "bahdanau":
-        values.steps |= only(dpairs=decode["dpairs"], da=decode["dc"], dquery=decode["dqueries"])
-        values.pieces |= only(dh_enc=decode["dannotations"])
-        values.once["dh_last"] = encode["dfinal"][encode["leftward"]][0]
-    else:
-        values.once |= {"dcontext": encode["dcontext"].ravel(), "dh_last": encode["dfinal"].ravel()}
+    if "dv" in values.steps and "combine.weight" in model.parameters():
+        # The model adds (8.4) straight into the gradients of a and h_dec, and does not keep it.
+        values.steps["du"] = values.steps["dv"] @ model.parameters()["combine.weight"].value
 
 
-def reach(model: Any, batch: Batch, values: Values) -> Reach:
+def reach(model: EncoderDecoder, batch: Batch, values: Values) -> Reach:
     """Send each step's loss back alone, from the gradients of the outputs in `values`."""
     doutputs = values.steps["doutput"]
-    steps = len(doutputs)
+    steps, recurrent = len(doutputs), "dstate" in values.steps
     source, states = np.zeros((steps + 1, len(batch.source))), np.zeros((steps + 1, steps + 1))
     for start in range(0, steps, ROWS):
         own = np.arange(start, min(start + ROWS, steps))
@@ -82,13 +60,19 @@ def reach(model: Any, batch: Batch, values: Values) -> Reach:
         outputs, _, decoder_cache = model.decode(y, context, None)
         alone = np.zeros_like(outputs)
         alone[own, own - start] = doutputs[own]
-        with observe(Recurrent.end_backward) as calls:
+        with watching() as seen:
             _, dcontext = model.decode_backward(alone, decoder_cache)
         source[own] = norms(model.encode_backward(dcontext, encoder_cache)).T
-        states[own, : end + 1] = norms(calls.last(Recurrent.end_backward)["d"].states[0]).T
+        if recurrent:
+            states[own, : end + 1] = state_norms({name: value for _, name, value in seen}).T
     source[-1] = norms(values.pieces["dx"])
-    states[-1] = norms(np.vstack([values.steps["dstate_before"][0], values.steps["dstate"]]))
-    return Reach(source, states)
+    if recurrent:
+        states[-1] = state_norms(values.steps)
+    return Reach(source, states if recurrent else None)
+
+
+def state_norms(shown: dict[str, Array]) -> Array:
+    return norms(np.concatenate([shown["dstate_before"][:1], shown["dstate"]]))
 
 
 def norms(x: Array) -> Array:

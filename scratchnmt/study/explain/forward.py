@@ -1,17 +1,29 @@
-"""The values of a forward pass over one pair, under the names that equations.toml uses."""
+"""The values of a forward pass over one pair, under the names that the page's entries use."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from scratchnmt.backend import Array
-from scratchnmt.layers import Bidirectional, Conv1d, LayerNorm, Linear
-from scratchnmt.layers.attention import weigh_and_sum
+from scratchnmt.layers.bidirectional import BidirectionalCache
+from scratchnmt.layers.gru import GRUCache
+from scratchnmt.layers.hooks import Shown, watching
+from scratchnmt.layers.lstm import LSTMCache
+from scratchnmt.layers.recurrent import Trace, chunks
 from scratchnmt.models import EncoderDecoder, Loss
-from scratchnmt.models.ends import Output, Words
-from scratchnmt.study.explain.observe import Calls, observe
+from scratchnmt.models.base import ModelCache, records
+from scratchnmt.models.loss import PassCache
 from scratchnmt.text.batches import Batch
+
+STAND_INS = {
+    "convolved": "conv.weight",
+    "levelled": "conv_norm.gain",
+    "bridged": "output.bridge.weight",
+    "normalised": "output.norm.gain",
+}
+"""Values that merely repeat another one unless the model has this parameter."""
 
 
 @dataclass
@@ -23,10 +35,19 @@ class Values:
     steps: dict[str, Array] = field(default_factory=dict)  # (T, units), or (T,)
     source: dict[str, Array] = field(default_factory=dict)  # (T, S)
     vocabulary: dict[str, Array] = field(default_factory=dict)  # (T, V)
+    heads: dict[str, Array] = field(default_factory=dict)  # (heads, T, S), by the layer's name
 
     def kinds(self) -> dict[str, str]:
         """The field that holds each name."""
         return {name: kind for kind, arrays in vars(self).items() for name in arrays}
+
+    def add(self, seen: Iterable[Shown]) -> None:
+        """Take in what a model has shown."""
+        parts: dict[tuple[str, str], list[Array]] = {}
+        for kind, name, value in seen:
+            parts.setdefault((kind, name), []).append(value[0] if kind == "once" else value[:, 0])
+        for (kind, name), arrays in parts.items():
+            getattr(self, kind)[name] = np.concatenate(arrays)
 
 
 def only(**arrays: Array) -> dict[str, Array]:
@@ -34,81 +55,39 @@ def only(**arrays: Array) -> dict[str, Array]:
     return {name: array[:, 0] for name, array in arrays.items()}
 
 
-def outputs_of(layer: Linear, calls: Calls) -> Array:
-    """Every vector that a linear layer gave, whether in one call or in one for each step."""
-    return np.concatenate([call["y"] for call in calls.all(Linear.apply, layer)])
-
-
-def forward_values(model: EncoderDecoder, batch: Batch) -> tuple[Values, Any]:
+def forward_values(model: EncoderDecoder, batch: Batch) -> tuple[Values, PassCache]:
     """Run the model along the pair as `score` does. Returns its values and the loss's cache."""
-    kind, values = type(model), Values()
-    with observe(
-        Words.forward,
-        Conv1d.forward,
-        Bidirectional.forward,
-        Linear.apply,
-        LayerNorm.forward,
-        weigh_and_sum,
-        Output.forward,
-        kind.encode,
-        kind.decode,
-    ) as calls:
+    values, parameters = Values(), model.parameters()
+    absent = {name for name, parameter in STAND_INS.items() if parameter not in parameters}
+    with watching() as seen:
         losses, cache = Loss(model).forward(batch, None)
-
-    values.pieces |= only(x=calls.last(Words.forward, model.source_words)["x"])
-    values.steps |= only(y=calls.last(Words.forward, model.target_words)["x"], loss=losses)
-    p = cache[1].probabilities.copy()  # the backward pass overwrites them
-    values.vocabulary |= only(logits=calls.last(Output.forward)["x"], p=p)
-    if model.output.bridge:
-        values.steps["bridged"] = outputs_of(model.output.bridge, calls)
-    if model.output.norm:
-        values.steps |= only(normalised=calls.last(LayerNorm.forward, model.output.norm)["y"])
-    read = {"luong": read_luong, "plain": read_plain, "bahdanau": read_bahdanau}[model.config.arch]
-    read(values, model, calls, calls.last(kind.encode), calls.last(kind.decode))
+    values.add(shown for shown in seen if shown.name not in absent)
+    values.steps |= only(loss=losses)
+    p = cache.cross_entropy.probabilities.copy()  # the backward pass overwrites them
+    values.vocabulary |= only(p=p)
+    if (alpha := model.attention_weights(cache.model.decoder)) is not None:
+        values.source |= only(alpha=alpha)
+    read_recurrent_layers(values, cache.model)
     return values, cache
 
 
-def read_attention(values: Values, model: Any, calls: Calls, trace: Any) -> None:
-    """What both attention models have: a bidirectional encoder, scores and weights."""
-    values.pieces |= only(h_enc=calls.last(Bidirectional.forward, model.encoder.rnn)["outputs"])
-    if model.encoder.stack:
-        values.pieces["h_deep"] = trace.memory.values[0]
-    scores = [call["scores"].ravel() for call in calls.all(weigh_and_sum)]
-    values.source |= {"scores": np.stack(scores), "alpha": trace.alpha[:, 0]}
+def read_recurrent_layers(values: Values, cache: ModelCache) -> None:
+    """States and gates, which are in the caches of the layers themselves."""
+    encoder = next(records(cache.encoder, BidirectionalCache), None)
+    if encoder and len(traces := list(records(encoder.pair.each, Trace))) == 2:
+        right, left = (trace.values.states for trace in traces)
+        if len(right) > 1:
+            values.pieces |= only(c_enc=np.concatenate([right[1][1:], left[1][:0:-1]], axis=-1))
 
-
-def read_gru(values: Values, trace: Any) -> None:
-    r, z, n = np.split(trace.gates, 3, axis=-1)
-    values.steps |= only(r=r, z=z, n=n, s_before=trace.states[0, :-1], s=trace.states[0, 1:])
-    values.once["s_first"] = trace.states[0, 0, 0]
-
-
-def read_luong(values: Values, model: Any, calls: Calls, encode: Any, decode: Any) -> None:
-    read_attention(values, model, calls, decode["attention"])
-    both = calls.last(Bidirectional.forward, model.encoder.rnn)
-    right, left = (both[name][0].states[1, 1:] for name in ("right_cache", "left_cache"))
-    values.pieces |= only(c_enc=np.concatenate([right, left[::-1]], axis=-1))
-    values.pieces["convolved"] = calls.last(Conv1d.forward)["y"]
-    if model.conv_norm:
-        values.pieces |= only(levelled=calls.last(LayerNorm.forward, model.conv_norm)["y"])
-
-    (h, c), u, o = decode["lstm"].states, decode["u"], decode["o"]
-    values.once |= {"h_first": h[0, 0], "c_first": c[0, 0]}
-    i, f, g, gate_o = np.split(decode["lstm"].gates, 4, axis=-1)
-    values.steps |= only(i=i, f=f, g=g, gate_o=gate_o, h_dec=h[1:], c_dec=c[1:])
-    values.steps |= only(a=u[..., : 2 * decode["h"]], u=u, o_before=o[:-1], o=o[1:])
-    values.steps["v"] = outputs_of(model.combine, calls)
-
-
-def read_plain(values: Values, model: Any, calls: Calls, encode: Any, decode: Any) -> None:
-    read_gru(values, decode["gru"])
-    values.pieces |= only(h_enc=encode["states"])
-    values.once["context"] = encode["c"].ravel()
-    values.steps |= only(fed=decode["x"], o=decode["outputs"])
-
-
-def read_bahdanau(values: Values, model: Any, calls: Calls, encode: Any, decode: Any) -> None:
-    read_attention(values, model, calls, decode["attention"])
-    read_gru(values, decode["gru"])
-    values.steps |= only(query=decode["queries"], a=decode["c"], u=decode["u"])
-    values.steps |= only(pairs=decode["pairs"], o=decode["outputs"])
+    if not (traces := list(records(cache.decoder, Trace))):
+        return
+    (h, *c), cells = traces[-1].values.states, traces[-1].cells
+    values.steps |= only(h_dec=h[1:], s=h[1:], s_before=h[:-1])
+    values.once |= {"h_first": h[0, 0], "s_first": h[0, 0]}
+    if c:
+        values.steps |= only(c_dec=c[0][1:])
+        values.once["c_first"] = c[0][0, 0]
+    gate_names: dict[Any, list[str]] = {LSTMCache: ["i", "f", "g", "gate_o"], GRUCache: [*"rzn"]}
+    if names := gate_names.get(type(cells[0])):
+        gates = np.concatenate([cell.gates for cell in cells])
+        values.steps |= dict(zip(names, chunks(gates, len(names))))

@@ -1,0 +1,63 @@
+"""Flat buffers that hold all of a model's parameters."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from scratchnmt.backend import Array, current
+from scratchnmt.layers.base import Layer
+
+
+class Weights:
+    """Moves a layer's parameters to the active device, as views into two flat buffers.
+
+    Clipping, the update, averaging and the sum over processes then each touch one array. The
+    parameters keep their values, which in a new layer are zeros: `initialise` or `load` them.
+    """
+
+    ALIGNMENT = 64  # elements; tensor cores want every matrix to start on a round address
+
+    def __init__(self, layer: Layer, dtype: DTypeLike = np.float32) -> None:
+        self.device = current()
+        self.parameters = layer.parameters()
+        self.offsets: dict[str, int] = {}
+        size = 0
+        for name, parameter in self.parameters.items():
+            self.offsets[name] = size
+            size += -(-parameter.value.size // self.ALIGNMENT) * self.ALIGNMENT
+        self.values = self.device.zeros((size,), dtype)
+        self.grads = self.device.zeros((size,), dtype)
+        values, grads = self.split(self.values), self.split(self.grads)
+        for name, parameter in self.parameters.items():
+            held = parameter.value
+            values[name][...] = (
+                self.device.from_host(held) if isinstance(held, np.ndarray) else held
+            )
+            parameter.value, parameter.grad = values[name], grads[name]
+        self.device.mirror(self.values)
+
+    def split(self, flat: Array) -> dict[str, Array]:
+        """Views of a buffer laid out like `values`, by parameter name."""
+        return {
+            name: flat[self.offsets[name] :][: p.value.size].reshape(p.value.shape)
+            for name, p in self.parameters.items()
+        }
+
+    def load(self, tensors: Mapping[str, Array]) -> None:
+        """Set every parameter from a host array of its name."""
+        for name, parameter in self.parameters.items():
+            parameter.value[...] = self.device.from_host(tensors[name])
+        self.device.mirror(self.values)
+
+    def initialise(self, seed: int, uniform: float = 0.0) -> None:
+        """Draw every parameter as it asks to be drawn or, given `uniform`, within +-uniform."""
+        rng = np.random.default_rng(seed)
+        for parameter in self.parameters.values():
+            noise = rng.random(parameter.value.shape, np.float32) * 2 - 1  # variance 1/3
+            if uniform and not parameter.is_gain:
+                drawn = noise * uniform
+            else:
+                drawn = parameter.mean + noise * parameter.std * 3**0.5
+            parameter.value[...] = self.device.from_host(drawn)
+        self.device.mirror(self.values)

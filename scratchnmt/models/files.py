@@ -1,0 +1,35 @@
+"""Architectures of the user's own, which are named as FILE.py:Class."""
+
+import runpy
+import traceback
+from pathlib import Path
+
+from scratchnmt.errors import UserError
+from scratchnmt.models.base import EncoderDecoder
+
+
+def is_file_name(arch: str) -> bool:
+    return arch.rpartition(":")[0].endswith(".py")
+
+
+def class_in_file(arch: str) -> type[EncoderDecoder]:
+    """Run the file, and return the class that it defines."""
+    file, _, name = arch.rpartition(":")
+    path = Path(file).expanduser()
+    if not path.is_file():
+        raise UserError(f"There is no file {path}, which {arch} names.")
+    try:
+        kind = runpy.run_path(str(path), run_name="user_model").get(name)
+    except SyntaxError as error:
+        raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
+    except Exception as error:
+        own = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        place = f"{path}, line {own[-1].lineno}" if own else str(path)
+        raise UserError(f"{place}: {type(error).__name__}: {error}") from None
+    if kind is None:
+        raise UserError(f"{path} defines no class {name}.")
+    if not (isinstance(kind, type) and issubclass(kind, EncoderDecoder)):
+        raise UserError(
+            f"{arch} is not a model. Derive it from a class in scratchnmt.models, such as Luong."
+        )
+    return kind
