@@ -5,6 +5,7 @@ are the course's recipe, and each preset lists what it changes.
 """
 
 import difflib
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
@@ -28,7 +29,7 @@ def option(default: Any, help: str, *allowed: Any, free: bool = False) -> Any:
 @dataclass(frozen=True)
 class Options:
     # The model
-    arch: str = option("luong", "The architecture.", "luong", "plain", "bahdanau")
+    arch: str = option("luong", "The architecture: one of ours, or your own as FILE.py:Class.")
     embed_size: int = option(1024, "Size of an embedding, e.", 1, 8192)
     hidden_size: int = option(768, "Size of a recurrent state, h.", 2, 8192)
     decoder_input: str = option("both", "What plain's decoder is fed.", "both", "context")
@@ -129,12 +130,20 @@ def suggestion(name: str, known: Any) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
-def check_values(values: Mapping[str, Any]) -> None:
+def specs_of(own: Mapping[str, Any]) -> dict[str, Spec]:
+    """From the `OPTIONS` of an architecture."""
+    return {name: Spec(type(each.default), each.help, each.allowed) for name, each in own.items()}
+
+
+def check_values(values: Mapping[str, Any], specs: Mapping[str, Spec] | None = None) -> None:
     """Raise a ValueError that names the first value of the wrong type or out of range."""
+    specs = SPECS | SEARCH_SPECS if specs is None else specs
     for name, value in values.items():
-        (kind, _, allowed, _), value = (SPECS | SEARCH_SPECS)[name], plain(value)
+        (kind, _, allowed, _), value = specs[name], plain(value)
         if kind is str:
-            if not isinstance(value, str) or value not in allowed:
+            if not allowed and not isinstance(value, str):
+                raise ValueError(f"{flag(name)} takes text, not {value!r}.")
+            if allowed and (not isinstance(value, str) or value not in allowed):
                 hint = suggestion(str(value), allowed)
                 raise ValueError(
                     f"{flag(name)} is one of {', '.join(allowed)}, not {value!r}.{hint}"
@@ -144,7 +153,7 @@ def check_values(values: Mapping[str, Any]) -> None:
                 raise ValueError(f"{flag(name)} is true or false, not {value!r}.")
         else:
             number = isinstance(value, int | kind) and not isinstance(value, bool)
-            if not (number and allowed[0] <= value <= allowed[1]):
+            low, high = allowed or (-math.inf, math.inf)
+            if not (number and low <= value <= high):
                 what = "a whole number" if kind is int else "a number"
-                low, high = allowed
                 raise ValueError(f"{flag(name)} is {what} from {low:,} to {high:,}, not {value!r}.")

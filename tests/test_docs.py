@@ -8,7 +8,7 @@ import click
 import pytest
 
 from scratchnmt.commands import main
-from scratchnmt.training.presets import read_config
+from scratchnmt.training.settings import read_config
 from tests.runs import command
 
 ROOT = Path(__file__).parents[1]

@@ -29,6 +29,7 @@ COMMANDS = [
     "notes",
     "gradcheck",
     "practice",
+    "pack",
     "import-course",
     "export-course",
     "check-course",

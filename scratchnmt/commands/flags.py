@@ -55,6 +55,16 @@ device = together(
         type=click.Choice(["fp32", "tf32", "bf16", "fp16"]),
         help="Of a GPU's matrix products. Default: the fastest that it has.",
     ),
+    click.option(
+        "--kernels",
+        type=click.Choice(["numpy", "compiled", "auto"]),
+        help="How the CPU computes. Default: compiled, if there is a C++ compiler.",
+    ),
+    click.option(
+        "--trust-code",
+        is_flag=True,
+        help="Run the source that a model of a user's own class keeps.",
+    ),
 )
 
 encoding = click.option(
@@ -101,4 +111,5 @@ search = together(
 
 def take_device(flags: dict[str, Any]) -> dict[str, Any]:
     """Remove the `device` flags from `flags`, and return them as arguments for `load`."""
-    return {"device": flags.pop("device") or "auto", "precision": flags.pop("precision")}
+    chosen = {name: flags.pop(name) or "auto" for name in ("device", "kernels")}
+    return chosen | {name: flags.pop(name) for name in ("precision", "trust_code")}

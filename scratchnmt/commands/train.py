@@ -1,6 +1,8 @@
 """`scratchnmt train`."""
 
 import sys
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -8,19 +10,61 @@ import click
 
 from scratchnmt.commands import flags
 from scratchnmt.errors import quoted
-from scratchnmt.options import SPECS, Spec, flag
+from scratchnmt.options import SPECS, Spec, flag, specs_of
 
 
-def as_flag(name: str, spec: Spec) -> flags.Decorator:
+def as_flag(name: str, spec: Spec, note: str = "") -> click.Option:
+    help = spec.help + note
     if spec.kind is bool:
-        return click.option(f"{flag(name)}/{flag('no_' + name)}", default=None, help=spec.help)
+        return click.Option([f"{flag(name)}/{flag('no_' + name)}"], default=None, help=help)
     if spec.kind is str:
-        return click.option(flag(name), type=click.Choice(spec.allowed), help=spec.help)
+        return click.Option(
+            [flag(name)], type=click.Choice(spec.allowed) if spec.allowed else str, help=help
+        )
     metavar = "N" if spec.kind is int else "X"
-    return click.option(flag(name), type=spec.kind, metavar=metavar, help=spec.help)
+    return click.Option([flag(name)], type=spec.kind, metavar=metavar, help=help)
 
 
-@click.command()
+class Train(click.Command):
+    """Has a flag for each option, and for each that an architecture declares."""
+
+    @cached_property
+    def options(self) -> dict[str, click.Option]:
+        from scratchnmt.models import ARCHITECTURES
+
+        arch = click.Option(
+            ["--arch"],
+            metavar=f"[{'|'.join(ARCHITECTURES)}|FILE.py:Class]",
+            help=SPECS["arch"].help,
+            shell_complete=lambda _, __, start: [n for n in ARCHITECTURES if n.startswith(start)],
+        )
+        options = {"arch": arch}
+        for kind in ARCHITECTURES.values():
+            for name, spec in specs_of(kind.OPTIONS).items():
+                owners = [arch for arch, other in ARCHITECTURES.items() if name in other.OPTIONS]
+                note = f" For {', '.join(owners)}." if len(owners) < len(ARCHITECTURES) else ""
+                options.setdefault(name, as_flag(name, spec, note))
+        return options | {
+            name: as_flag(name, spec) for name, spec in SPECS.items() if name != "arch"
+        }
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        *named, help = super().get_params(ctx)
+        return [*named, *(self.options | ctx.meta.get("own", {})).values(), help]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A user's class may have flags too, so its file is read before the other flags are."""
+        from scratchnmt.models import architecture
+
+        words = [part for word in args for part in word.split("=", word.startswith("--"))]
+        for arch in (value for word, value in pairwise(words) if word == "--arch"):
+            if Path(arch.rpartition(":")[0]).expanduser().is_file() and not ctx.resilient_parsing:
+                own = specs_of(architecture(arch).OPTIONS)
+                ctx.meta["own"] = {name: as_flag(name, spec) for name, spec in own.items()}
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=Train)
 @flags.corpora
 @flags.once(
     "--back-translate",
@@ -44,7 +88,6 @@ def as_flag(name: str, spec: Spec) -> flags.Decorator:
     "--profile", is_flag=True, help="Print where a step's time goes, instead of training."
 )
 @flags.device
-@flags.together(*(as_flag(name, spec) for name, spec in SPECS.items()))
 def command(**given: Any) -> None:
     """Train a model.
 
@@ -78,12 +121,14 @@ def show_result(folder: Path) -> None:
     from scratchnmt.evaluation.metrics import bleu
     from scratchnmt.storage.folder import read_description
 
-    spec, model = data_spec(recorded(read_description(folder).training)), quoted(folder)
+    description = read_description(folder)
+    spec = data_spec(recorded(description.training))
+    model = quoted(folder) + (" --trust-code" if description.code else "")
     if not spec.is_demo:
         click.echo(f"Next: scratchnmt translate {model} -i FILE", err=True)
         return
     test = load_split(spec, "test", 0)
-    translations = load(folder, device="cpu").translate(test.source)
+    translations = load(folder, device="cpu", trust_code=True).translate(test.source)
     for source, translation in list(zip(test.source, translations))[:5]:
         click.echo(f"{source}\n    {translation}")
     click.echo(

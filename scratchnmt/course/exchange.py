@@ -19,6 +19,7 @@ from scratchnmt.storage.files import patiently, replacing, write_tensors
 from scratchnmt.storage.folder import (
     Description,
     SearchDefaults,
+    read_description,
     read_model,
     write_description,
     write_weights,
@@ -27,6 +28,7 @@ from scratchnmt.storage.layout import WEIGHTS, is_model_folder
 from scratchnmt.storage.staging import install, staging
 from scratchnmt.text.course import SIDES, VOCAB, Subwords, read_vocabularies, vocabulary_files
 from scratchnmt.text.ids import PAD
+from scratchnmt.text.slots import SlotTokenizer
 
 FILES = WEIGHTS, VOCAB, *SIDES
 FIXED = "arch", "encoder_layers", "layer_norm", "tie_embeddings", "scale_embeddings"
@@ -103,8 +105,7 @@ def export_course(
 ) -> ModelConfig:
     """Write the course's files for a model into `out`."""
     out = out.expanduser()
-    with CPU.active():
-        description, _, weights = read_model(folder)
+    description = read_description(folder.expanduser())
     source, target = description.source, description.target
     lacking = foreign_options(description)
     if lacking or not (isinstance(source, Subwords) and isinstance(target, Subwords)):
@@ -123,6 +124,8 @@ def export_course(
             f"{out} already holds {', '.join(found)}. Choose another --out, or add --overwrite."
         )
 
+    with CPU.active():
+        weights = read_model(folder).weights
     tensors = to_course(weights.split(weights.values), hidden_first)
     if "options" in description.training:  # trained here, where zeros follow a sentence's end
         tensors[SOURCE][PAD] = 0  # the course's convolution reads this row there
@@ -138,13 +141,16 @@ def export_course(
 
 def foreign_options(description: Description) -> list[str]:
     """The flags that made this model differ from the course's, as they would be typed."""
-    values = {name: getattr(description.model, name) for name in FIXED}
+    model = description.model
+    values = {name: getattr(model, name) for name in FIXED} | dict(model.own)
     found = [
         flag(name) if value is True else f"{flag(name)} {value}"
         for name, value in values.items()
-        if value != getattr(Options, name)
+        if value != getattr(Options, name, None)
     ]
     for tokenizer in description.source, description.target:
+        if isinstance(tokenizer, SlotTokenizer):
+            return [*found, "kept spans (which --raw leaves out)"]
         if not isinstance(tokenizer, Subwords):
             return [*found, f"--tokenizer {getattr(tokenizer, 'kind', tokenizer.tag)}"]
     return found

@@ -19,6 +19,8 @@ from safetensors.numpy import save_file
 from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 
+Shapes = Mapping[str, tuple[int, ...]]
+
 PARTIAL = ".{}.partial"  # a folder in which a file is written before it gets its name
 UNSUPPORTED = errno.EINVAL, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOLCK
 """How a shared folder or a network disk says that it cannot sync or lock at all."""
@@ -29,7 +31,11 @@ MALFORMED = ValueError, KeyError, TypeError, AttributeError, RecursionError
 
 
 def damaged(path: Path, cause: object) -> UserError:
-    return UserError(f"{path} is damaged or truncated ({cause}). Copy the model folder again.")
+    return UserError(f"{path} is damaged or truncated ({cause}). Copy the model again.")
+
+
+def missing(path: Path) -> UserError:
+    return UserError(f"{path} is missing. Copy the whole model folder.")
 
 
 class SaveError(UserError):
@@ -130,13 +136,13 @@ def write_tensors(path: Path, tensors: Mapping[str, Array], notes: object = None
         save_file(contiguous, draft, {"scratchnmt": header})
 
 
-def read_tensors(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> tuple[dict[str, Array], Any]:
-    """The float32 tensors, which must have exactly these names and shapes, and the notes.
+def read_tensors(path: Path, shapes: Shapes | None = None) -> tuple[dict[str, Array], Any]:
+    """The tensors, which must have the `shapes` if those are given, and the notes.
 
     A file that another program wrote has no checksum to check, and its notes are None.
     """
     if not path.is_file():
-        raise UserError(f"{path} is missing. Copy the whole model folder.")
+        raise missing(path)
     try:
         with safe_open(path, "numpy") as file:
             stamp = (file.metadata() or {}).get("scratchnmt")
@@ -146,7 +152,13 @@ def read_tensors(path: Path, shapes: Mapping[str, tuple[int, ...]]) -> tuple[dic
             raise ValueError("its checksum is wrong")
     except (SafetensorError, *MALFORMED) as error:
         raise damaged(path, error) from error
+    if shapes is not None:
+        check_shapes(path, tensors, shapes)
+    return tensors, notes
+
+
+def check_shapes(path: Path, tensors: Mapping[str, Array], shapes: Shapes) -> None:
+    """Refuse anything but float32 tensors with exactly these names and shapes."""
     found = {name: t.shape for name, t in tensors.items() if t.dtype == np.float32}
     if misfits := found.items() ^ shapes.items():
         raise damaged(path, f"{min(misfits)[0]} does not fit config.json")
-    return tensors, notes

@@ -1,57 +1,45 @@
-"""Reading and writing the files that make a model. The format: docs/model-folder.md."""
+"""Writing a model's folder, and reading either that or a packed model."""
 
-import json
 import os
-import zlib
-from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
-from scratchnmt.models import EncoderDecoder, ModelConfig, build_model
-from scratchnmt.options import SPECS, check_values
+from scratchnmt.models import EncoderDecoder, build_model
+from scratchnmt.options import check_values, specs_of
+from scratchnmt.storage import packed
+from scratchnmt.storage.code import stored_class
+from scratchnmt.storage.description import Description, SearchDefaults, from_files, to_files
 from scratchnmt.storage.files import (
     MALFORMED,
+    check_shapes,
     damaged,
+    missing,
     read_tensors,
+    saving,
     write_bytes,
-    write_json,
     write_tensors,
 )
-from scratchnmt.storage.layout import CACHE as CACHE
-from scratchnmt.storage.layout import CONFIG, STATE, TOKENIZERS, WEIGHTS, located
-from scratchnmt.storage.layout import METRICS as METRICS
-from scratchnmt.text.tokenizers import Tokenizer
+from scratchnmt.storage.layout import CACHE, CONFIG, METRICS, STATE, WEIGHTS, located
 
-FORMAT = 1
-FIRST_SEARCH = "beam_size", "length_penalty", "max_length", "length_ratio"
-
-
-@dataclass(frozen=True)
-class SearchDefaults:
-    """How a model is searched unless the user says otherwise."""
-
-    beam_size: int = 5
-    length_penalty: float = 1.0
-    max_length: int = 0  # pieces; 0 derives it from the source's length and `length_ratio`
-    length_ratio: float = 1.0  # target pieces for each source piece in the training text
-    no_repeat_ngram: int = 0
-
-
-@dataclass(frozen=True)
-class Description:
-    """All of a model but its weights."""
-
-    model: ModelConfig
-    source: Tokenizer
-    target: Tokenizer
-    languages: tuple[str, str]
-    search: SearchDefaults = field(default_factory=SearchDefaults)
-    training: dict[str, Any] = field(default_factory=dict)  # the options, data and fingerprint
+__all__ = [
+    "CACHE",
+    "METRICS",
+    "Description",
+    "SavedModel",
+    "SearchDefaults",
+    "read_description",
+    "read_model",
+    "read_weights",
+    "write_config",
+    "write_description",
+    "write_weights",
+]
 
 
 class SavedModel(NamedTuple):
@@ -61,75 +49,16 @@ class SavedModel(NamedTuple):
 
 
 def write_description(folder: Path, description: Description) -> None:
-    """Write the tokenizers and then config.json, whose presence says that they are complete."""
-    for name, data in attachments(description).items():
+    """config.json comes last: its presence says that the other files are complete."""
+    for name, data in to_files(description).items():
+        with saving(folder / name):
+            (folder / name).parent.mkdir(exist_ok=True)
         write_bytes(folder / name, data)
-    write_config(folder, description)
-
-
-def attachments(description: Description) -> dict[str, bytes]:
-    """The files whose checksums config.json holds."""
-    return dict(zip(TOKENIZERS, (description.source.to_bytes(), description.target.to_bytes())))
 
 
 def write_config(folder: Path, description: Description) -> None:
-    checksums = {name: zlib.crc32(data) for name, data in attachments(description).items()}
-    config = {
-        "format": FORMAT,
-        "languages": description.languages,
-        "model": {k: v for k, v in asdict(description.model).items() if k != "own"},
-        "search": {k: v for k, v in asdict(description.search).items() if v or k in FIRST_SEARCH},
-        "crc32": checksums,
-        "training": description.training,
-    }
-    write_json(folder / CONFIG, config)
-
-
-def read_tokenizer(path: Path, crc: int) -> Tokenizer:
-    if not path.is_file():
-        raise UserError(f"{path} is missing. Copy the whole model folder.")
-    data = path.read_bytes()
-    if zlib.crc32(data) != crc:
-        raise damaged(path, f"its checksum is not the one in {CONFIG}")
-    return Tokenizer.from_bytes(data)
-
-
-def check_training(training: dict[str, Any]) -> None:
-    """Raise one of MALFORMED unless the record of the run, which may be empty, has its shape."""
-    options = training.get("options", {})
-    check_values({name: value for name, value in options.items() if name in SPECS})
-    for name, value in training.get("data", {}).items():
-        two_files = isinstance(value, list) and list(map(type, value)) == [str, str]
-        if not (value is None or (two_files if name in ("train", "dev") else type(value) is str)):
-            raise ValueError(f"the training data's {name} is {value!r}")
-
-
-def read_description(folder: Path) -> Description:
-    path = located(folder, CONFIG)
-    if not folder.is_dir():
-        raise UserError(f"There is no folder {folder}. Name the folder that training wrote.")
-    if not path.is_file():
-        raise UserError(f"{folder} is not a model folder: it has no {CONFIG}.")
-    try:
-        config = json.loads(path.read_bytes())
-        if config["format"] > FORMAT:
-            raise UserError(
-                f"{folder} was saved by a newer scratchnmt, in format {config['format']}; "
-                f"this one reads format {FORMAT}. Upgrade scratchnmt."
-            )
-        source, target = (
-            read_tokenizer(located(folder, n), config["crc32"][n]) for n in TOKENIZERS
-        )
-        sizes = {"source_vocab": len(source), "target_vocab": len(target)}
-        if any(config["model"].pop(name) != size for name, size in sizes.items()):
-            raise ValueError("a vocabulary size is not its tokenizer's")
-        check_values(config["model"] | config["search"])
-        check_training(config["training"])
-        first, second = map(str, config["languages"])
-        model, search = ModelConfig(**config["model"] | sizes), SearchDefaults(**config["search"])
-        return Description(model, source, target, (first, second), search, dict(config["training"]))
-    except MALFORMED as error:
-        raise damaged(path, f"{type(error).__name__}: {error}") from error
+    """For a change to the search or to the record of the run."""
+    write_bytes(folder / CONFIG, to_files(description)[CONFIG])
 
 
 def write_weights(folder: Path, weights: Weights, values: Array) -> None:
@@ -137,19 +66,51 @@ def write_weights(folder: Path, weights: Weights, values: Array) -> None:
     write_tensors(folder / WEIGHTS, weights.split(weights.device.to_host(values)))
 
 
-def read_model(path: str | os.PathLike[str], trust_code: bool = False) -> SavedModel:
-    """Load a model folder onto the active device."""
-    folder = Path(path).expanduser()
-    description = read_description(folder)
-    if (folder / STATE).exists() and not located(folder, WEIGHTS).exists():
+def read_file(folder: Path, name: str) -> bytes:
+    if not (path := located(folder, name)).is_file():
+        raise missing(path)
+    return path.read_bytes()
+
+
+def read_description(model: Path) -> Description:
+    if model.is_file():
+        return from_files(partial(packed.read_file, model), model)
+    if not model.is_dir():
+        raise UserError(f"There is no folder {model}. Name the folder that training wrote.")
+    if not located(model, CONFIG).is_file():
+        raise UserError(f"{model} is not a model folder: it has no {CONFIG}.")
+    return from_files(partial(read_file, model), model)
+
+
+def read_weights(model: Path) -> dict[str, Array]:
+    if (model / STATE).exists() and not located(model, WEIGHTS).exists():
         raise UserError(
-            f"{folder} has no {WEIGHTS} yet. Training writes it when it first validates."
+            f"{model} has no {WEIGHTS} yet. Training writes it when it first validates."
         )
-    model = build_model(description.model)
-    shapes = {name: parameter.value.shape for name, parameter in model.parameters().items()}
-    tensors, _ = read_tensors(located(folder, WEIGHTS), shapes)
+    if model.is_file():
+        tensors = packed.read_weights(model)
+    else:
+        tensors = read_tensors(located(model, WEIGHTS))[0]
     if broken := [name for name, tensor in tensors.items() if not np.isfinite(tensor).all()]:
-        raise damaged(folder / WEIGHTS, f"{broken[0]} is not finite")
+        raise damaged(model / WEIGHTS, f"{broken[0]} is not finite")
+    return tensors
+
+
+def read_model(
+    path: str | os.PathLike[str], trust_code: bool = False, kind: type[EncoderDecoder] | None = None
+) -> SavedModel:
+    """Load a model onto the active device. A `kind` takes the place of the class that it stores."""
+    place = Path(path).expanduser()
+    description = read_description(place)
+    kind = kind or stored_class(description, place, trust_code)
+    try:
+        check_values(description.model.own, specs_of(kind.OPTIONS))
+        kind.check(description.model)
+    except (UserError, *MALFORMED) as error:
+        raise damaged(place / CONFIG, error) from error
+    tensors, model = read_weights(place), build_model(description.model, kind)
+    shapes = {name: parameter.value.shape for name, parameter in model.parameters().items()}
+    check_shapes(place / WEIGHTS, tensors, shapes)
     weights = Weights(model)
     weights.load(tensors)
     return SavedModel(description, model, weights)

@@ -13,6 +13,7 @@ from scratchnmt.training import presets
 from scratchnmt.training.journal import Callback
 from scratchnmt.training.parallel import join_group
 from scratchnmt.training.run import run
+from scratchnmt.training.settings import KEYS, checked_layers
 
 StrPath = str | os.PathLike[str]
 
@@ -55,16 +56,15 @@ def train(
     level INFO. With `profile`, a table is printed, nothing is kept and the result is None.
     """
     arguments = dict(locals())
-    named = {name: arguments[name] for name in presets.KEYS} | options
+    named = {name: arguments[name] for name in KEYS} | options
     flags = {name: plain(value) for name, value in named.items() if value is not None}
     group = join_group()
     with group.working():
-        presets.check(flags)
+        layers = checked_layers(config, flags)
         if progress is not None and not callable(progress):
             raise UserError(f"progress takes a function of one row, not {progress!r}.")
         if pairs is not None:
             flags["pairs"] = as_pairs(rows_of(pairs))
-        layers = [{} if config is None else presets.read_config(config), flags]
         if resume and overwrite:
             raise UserError("Give --resume or --overwrite, not both.")
         if resume and "out" not in presets.merge(layers):

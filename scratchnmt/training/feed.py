@@ -10,6 +10,8 @@ from scratchnmt.options import Options
 from scratchnmt.storage.folder import Description
 from scratchnmt.text.batches import Batch, epoch_batches, make_batch
 from scratchnmt.text.encoded import EncodedPairs, resample
+from scratchnmt.text.variation import Variation
+from scratchnmt.training.augment import augment
 from scratchnmt.training.parallel import ProcessGroup
 
 
@@ -17,9 +19,15 @@ class Epoch:
     """The batches of one pass over the corpus."""
 
     def __init__(
-        self, pairs: EncodedPairs, description: Description, options: Options, number: int
+        self,
+        pairs: EncodedPairs,
+        description: Description,
+        options: Options,
+        number: int,
+        variation: Variation | None = None,
     ) -> None:
         rng = np.random.default_rng([options.seed, number])
+        pairs = augment(variation.apply(rng) if variation else pairs, description, options, rng)
         if options.subword_sampling:
             tokenizers, seed = (description.source, description.target), int(rng.integers(2**32))
             pairs = resample(pairs, *tokenizers, options.subword_sampling, seed)

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from scratchnmt.backend import make_key
+from scratchnmt.decoding.care import keeps_spans
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError, quoted
 from scratchnmt.layers import Weights
@@ -15,6 +16,7 @@ from scratchnmt.options import SPECS, Options
 from scratchnmt.storage.folder import Description, write_weights
 from scratchnmt.storage.layout import METRICS, NEW
 from scratchnmt.storage.staging import install
+from scratchnmt.text.variation import Variation
 from scratchnmt.training.cache import read_cache
 from scratchnmt.training.checkpoints import Checkpoints, Probe
 from scratchnmt.training.feed import Epoch
@@ -42,16 +44,25 @@ class Trainer:
         self.folder, self.description, self.model, self.group = folder, description, model, group
         self.out = folder.parent if folder.name == NEW else folder  # where the model will be
         self.options = options = Options(**description.training["options"])
-        self.data, self.weights = read_cache(folder), Weights(model)
+        self.weights = Weights(model)
         self.step = make_step(model, self.weights, options)
         self.optimizer = self.step.optimizer
         self.checkpoints = Checkpoints(folder, self.step)
         fixed = {name: getattr(options, name) for name, spec in SPECS.items() if not spec.free}
+        fixed |= description.model.own
         self.progress = Progress(recipe=fixed | description.training["fingerprint"])
         self.rate = 0.0
 
+    def load_corpus(self) -> None:
+        description, self.data, self.variation = self.description, read_cache(self.folder), None
+        if keeps_spans(description):
+            self.variation = Variation(self.data.train, description.source, description.target)
+        self.load_epoch()
+
     def load_epoch(self) -> None:
-        self.epoch = Epoch(self.data.train, self.description, self.options, self.progress.epoch)
+        self.epoch: Epoch = Epoch(
+            self.data.train, self.description, self.options, self.progress.epoch, self.variation
+        )
 
     def restore(self) -> None:
         self.progress = self.checkpoints.read(self.progress.recipe)
@@ -200,13 +211,14 @@ class Trainer:
         self.group.lead(lambda: self.checkpoints.write(self.progress))
         self.saved_step = self.progress.step
         if self.folder != self.out and self.progress.best:
-            del self.data, self.epoch  # Windows cannot move a file that is mapped
+            del self.data, self.variation, self.epoch  # Windows cannot move a file that is mapped
             self.group.lead(lambda: install(self.out))
             self.folder = self.checkpoints.folder = self.out
-            self.journal.path, self.data = self.out / METRICS, read_cache(self.out)
-            self.load_epoch()
+            self.journal.path = self.out / METRICS
+            self.load_corpus()
 
     def farewell(self) -> str:
         command = f"scratchnmt train --resume --out {quoted(self.out)}"
+        command += " --trust-code" if self.description.code else ""
         note = "" if self.folder == self.out else " The earlier model stays until this validates."
         return f"Saved at step {self.saved_step}.{note} Go on with: {command}"

@@ -2,17 +2,17 @@
 
 import logging
 from collections import Counter
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from scratchnmt.corpus.languages import warn_if_reversed
 from scratchnmt.corpus.report import describe
 from scratchnmt.corpus.spec import data_spec, recorded
 from scratchnmt.corpus.splits import Corpus, in_memory, load_corpus, quick_fingerprint
 from scratchnmt.errors import UserError
-from scratchnmt.models import ModelConfig
+from scratchnmt.models import EncoderDecoder, ModelConfig
 from scratchnmt.options import SPECS, Options, flag
+from scratchnmt.storage.code import Architecture, given_architecture, stored_class
 from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.folder import (
     Description,
@@ -29,17 +29,15 @@ from scratchnmt.text.tokenizers import Tokenizer
 from scratchnmt.training import presets, sizing
 from scratchnmt.training.back_translation import BackTranslation, tagged
 from scratchnmt.training.cache import TrainingData, cache_is_good, write_cache
-from scratchnmt.training.presets import Settings
+from scratchnmt.training.presets import MODEL_OPTIONS, Settings
+from scratchnmt.training.settings import check
 from scratchnmt.training.vocabularies import (
     VOCABULARY_OPTIONS,
-    learn_tokenizers,
-    read_tokenizers,
-    warn_if_unreadable,
+    make_tokenizers,
 )
 
 log = logging.getLogger("scratchnmt")
 
-MODEL_OPTIONS = [item.name for item in fields(ModelConfig) if item.name in SPECS]
 SHAPE_OPTIONS = [name for name in MODEL_OPTIONS if not name.endswith("dropout")]
 
 
@@ -80,50 +78,64 @@ def encode(
     return TrainingData(train, list(corpus.dev.source), list(corpus.dev.target)), dropped
 
 
-def inheritance(parent: Description, base: Settings, given: Settings) -> Settings:
-    """What fine-tuning changes in a preset."""
+def architecture_of(given: Settings, stored: Description | None, place: Any) -> Architecture:
+    """The one that --arch names, or else that of the stored model, or else the default."""
+    if "architecture" in given or not stored:
+        return given.get("architecture") or given_architecture(Options.arch)
+    kind = stored_class(stored, Path(place), given.get("trust_code", False))
+    return Architecture(stored.model.arch, kind, stored.code)
+
+
+def own_options(model: ModelConfig, kind: type[EncoderDecoder]) -> Settings:
+    return {name: model.own.get(name, each.default) for name, each in kind.OPTIONS.items()}
+
+
+def inheritance(parent: Description, kind: type[EncoderDecoder], given: Settings) -> Settings:
+    """What fine-tuning keeps of a model."""
     known = parent.training.get("options", {}) | asdict(parent.model)
     inherited = {name: known[name] for name in SHAPE_OPTIONS + VOCABULARY_OPTIONS if name in known}
+    own = own_options(parent.model, kind)
+    inherited |= {name: value for name, value in own.items() if not name.endswith("dropout")}
     if changed := differences(list(inherited), inherited, inherited | given):
         raise UserError(f"--init-from keeps a model's shape and vocabularies, but {changed}.")
-    return inherited | {"lr": base["lr"] * presets.FINE_TUNING_RATE}
+    return inherited
 
 
 def begin_run(folder: Path, layers: list[Settings]) -> None:
     """Read the corpus, make the tokenizers, and write all of a new run but its weights."""
     given = presets.merge(layers)
-    spec, preset, parent = data_spec(given), given.get("preset", "small"), None
-    base = presets.preset_options(preset, demo=spec.is_demo)
+    spec, preset, start = data_spec(given), given.get("preset", "small"), given.get("init_from")
     if "spm" in given and (rivals := given.keys() & {"init_from", *VOCABULARY_OPTIONS}):
         raise UserError(f"--spm gives the vocabularies. Leave out {flag(min(rivals))}.")
-    if "init_from" in given:
-        parent = read_model(given["init_from"], given.get("trust_code", False)).description
-        base |= inheritance(parent, base, given)
-    options = presets.make_options(presets.combine(base, layers))
+    parent = read_description(Path(start).expanduser()) if start else None
+    _, kind, code = architecture_of(given, parent, start)
+    base = presets.preset_options(preset, spec.is_demo, kind)
+    if parent:
+        base |= inheritance(parent, kind, given) | {"lr": base["lr"] * presets.FINE_TUNING_RATE}
+        read_model(given["init_from"], kind=kind)  # which refuses weights that do not fit
+    settings = presets.combine(base, layers)
+    seed = presets.make_options(settings).seed
+    presets.make_config(settings, kind, *[settings["vocab_size"]] * 2)  # refuses early
 
     with in_memory(spec):
-        corpus = read_corpus(given, options.seed)
+        corpus = read_corpus(given, seed)
         fits = preset == "small" and not spec.is_demo and not parent
-        fitted = sizing.defaults_for(corpus) if fits else {}
+        fitted = sizing.defaults_for(corpus, given) if fits else {}
+        settings = presets.combine(base | fitted, layers)
+        options = presets.make_options(settings)
+        source, target = make_tokenizers(corpus, options, preset, parent, given.get("spm"))
         if "spm" in given:
-            fitted = {name: fitted[name] for name in fitted if name not in VOCABULARY_OPTIONS}
-        options = presets.make_options(presets.combine(base | fitted, layers))
-        if parent:
-            source, target = parent.source, parent.target
-            warn_if_reversed(parent.languages, corpus.languages)
-            warn_if_unreadable(corpus, source, target, "--init-from")
-        elif "spm" in given:
-            source, target = read_tokenizers(given["spm"])
-            warn_if_unreadable(corpus, source, target, "--spm")
             options = replace(options, joint_vocab=source.to_bytes() == target.to_bytes())
-        else:
-            source, target = learn_tokenizers(corpus, options)
+        if settings.get("share_embeddings") and not options.joint_vocab:
+            raise UserError(
+                "--share-embeddings needs one vocabulary for both sides: --joint-vocab."
+            )
         data, dropped = encode(corpus, source, target, options)
         report = describe(corpus, data.train, dropped, source, target)
     for line in *report, *sizing.describe(fitted, options):
         log.info("%s", line)
 
-    shape = {name: getattr(options, name) for name in MODEL_OPTIONS}
+    model = presets.make_config(settings, kind, len(source), len(target))
     ratio = round(len(data.train.target.ids) / len(data.train.source.ids), 3)
     search = SearchDefaults(
         options.beam_size,
@@ -134,10 +146,9 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     )
     training = {"preset": preset, **record(given, options), "fingerprint": corpus.fingerprint()}
     training["began_with"] = beginnings(given)
-    model = ModelConfig(len(source), len(target), **shape)
     clear(folder)
     write_description(
-        folder, Description(model, source, target, corpus.languages, search, training)
+        folder, Description(model, source, target, corpus.languages, search, training, code)
     )
     write_cache(folder, data, origin(given))
 
@@ -157,13 +168,20 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
         stored, fingerprint = dict(training["options"]), {**training["fingerprint"]}
         stored |= recorded(training) | training.get("back_translation", {})
         stored = asdict(Options()) | stored | {"preset": training["preset"]}
-        presets.check({name: value for name, value in stored.items() if name != "pairs"})
+        check({name: value for name, value in stored.items() if name != "pairs"})
         began_with = dict(training.get("began_with", {}))
     except (UserError, *MALFORMED) as error:
         raise damaged(folder / CONFIG, error) from error
 
+    name, kind, code = architecture_of(presets.merge(layers), description, folder)
+    if name == description.model.arch and code != description.code:
+        raise UserError(
+            f"Cannot resume {folder}: the source of {name} has changed. Leave out --arch and add "
+            "--trust-code to go on with the run's own copy, or start anew with --init-from."
+        )
+    stored |= own_options(description.model, kind)
     settings = presets.combine(stored, layers)
-    fixed = ["preset", *(name for name, spec in SPECS.items() if not spec.free)]
+    fixed = ["preset", *(name for name, spec in SPECS.items() if not spec.free), *kind.OPTIONS]
     if changed := differences(fixed, stored, settings):
         raise UserError(f"Cannot resume {folder}: {changed}. Keep these, or use --init-from.")
     for name, paths in beginnings(settings).items():
@@ -175,6 +193,7 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
                 f"Leave out {flag(name)} to go on, or choose another --out for a new run."
             )
     options = presets.make_options(settings)
+    presets.make_config(settings, kind, len(description.source), len(description.target))
 
     if not cache_is_good(folder, origin(settings)):
         with in_memory(data_spec(settings)):

@@ -1,14 +1,12 @@
 """The presets, and how flags, a config file and a preset combine into one set of options."""
 
 import functools
-import os
-import sys
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, fields
 from typing import Any
 
 from scratchnmt.errors import UserError
-from scratchnmt.options import SPECS, Options, check_values, flag, suggestion
+from scratchnmt.models import ARCHITECTURES, EncoderDecoder, ModelConfig
+from scratchnmt.options import SPECS, Options, check_values, flag, specs_of
 
 Settings = dict[str, Any]
 
@@ -67,76 +65,9 @@ DEMO = {
 FINE_TUNING_RATE = 0.25
 """With --init-from, the share of a preset's learning rate that is used unless --lr is given."""
 
+MODEL_OPTIONS = [item.name for item in fields(ModelConfig) if item.name in SPECS]
 BUDGET = "max_steps", "max_epochs", "max_minutes"
 CORPUS_KEYS = {"data", "train", "pairs"}
-SWITCHES = "resume", "overwrite", "profile", "trust_code"  # which a config file cannot hold
-TEXTS = "pair", "columns", "encoding", "quoting", "preset", "device", "precision", "kernels"
-PATHS = "data", "back_translate", "with_model", "out", "init_from"
-TWO_FILES = "train", "dev", "spm"
-KEYS = *SWITCHES, *TEXTS, *PATHS, *TWO_FILES
-"""The settings that are not options."""
-
-
-def read_config(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """The keys of a TOML file, which are the flags' names with either - or _."""
-    import webencodings
-
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    if not (is_path(path) and path):
-        raise UserError(f"--config takes the path of a file, not {path!r}.")
-    try:
-        text, _ = webencodings.decode(
-            Path(path).expanduser().read_bytes(), "utf-8", errors="strict"
-        )
-        config = {key.replace("-", "_"): value for key, value in tomllib.loads(text).items()}
-    except ValueError as error:
-        raise UserError(f"{path} is not TOML in UTF-8: {error}") from error
-    if "with" in config:  # which Python cannot take as the name of an argument
-        config["with_model"] = config.pop("with")
-    check(config, where=f"{path}: ")
-    return config
-
-
-def check(settings: Settings, where: str = "") -> None:
-    """Refuse a key that is not a setting, or a value that its setting cannot take."""
-    known = [*SPECS, *(name for name in KEYS if not (where and name in SWITCHES))]
-    try:
-        for name, value in settings.items():
-            if name not in known:
-                raise ValueError(f"there is no option {name}.{suggestion(name, known)}")
-            if name in KEYS:
-                check_key(name, value)
-        check_values({name: value for name, value in settings.items() if name in SPECS})
-    except ValueError as error:
-        raise UserError(f"{where}{error}") from None
-    if settings.get("preset", "small") not in PRESETS:
-        raise UserError(f"{where}--preset is one of {', '.join(PRESETS)}.")
-    if settings.get("batch_size") and settings.get("batch_tokens"):
-        raise UserError(f"{where}give --batch-size or --batch-tokens, not both.")
-
-
-def check_key(name: str, value: Any) -> None:
-    """`data` and `train` may also be a list of what they take."""
-    listed = isinstance(value, list | tuple) and len(value) > 0
-    several = listed and (name == "data" or (name == "train" and not is_path(value[0])))
-    for each in value if several else [value]:
-        if name in SWITCHES:
-            if not isinstance(each, bool):
-                raise ValueError(f"{name} is true or false, not {each!r}.")
-        elif name in TWO_FILES:
-            if not (isinstance(each, list | tuple) and len(each) == 2 and all(map(is_path, each))):
-                raise ValueError(f"{name} takes two files, the source and the target.")
-        elif not (isinstance(each, str) or (name in PATHS and is_path(each))):
-            raise ValueError(f"{name} takes text, not {each!r:.80}.")
-        if name not in TEXTS and "" in (each if name in TWO_FILES else [each]):
-            raise ValueError(f"{flag(name)} is empty. Give a path, or leave it out.")
-
-
-def is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
 
 
 def overlay(base: Settings, top: Settings) -> Settings:
@@ -164,18 +95,27 @@ def combine(base: Settings, layers: list[Settings]) -> Settings:
         implied["source_vocab_size"] = 0
     if given.get("optimizer") == "adadelta" and base.get("optimizer") != "adadelta":
         implied |= {"lr": 1.0, "weight_decay": 0.0}  # decay is scaled by the rate
-    if given.get("arch") == "plain":
-        implied["encoder_layers"] = 1
+    if given.get("share_embeddings"):
+        implied["joint_vocab"] = True
     if any(given.get(name) for name in BUDGET):
         implied["patience"] = 0
     return overlay(base | implied, given)
 
 
-def preset_options(name: str, demo: bool) -> dict[str, Any]:
-    return asdict(Options()) | PRESETS[name] | (DEMO if demo and name == "small" else {})
+def preset_options(name: str, demo: bool, kind: type[EncoderDecoder] = EncoderDecoder) -> Settings:
+    """With the architecture's own options, and with what it changes in the preset."""
+    own = {option: each.default for option, each in kind.OPTIONS.items()}
+    settings = asdict(Options()) | own | PRESETS[name] | kind.PRESETS.get(name, {})
+    return settings | DEMO | kind.PRESETS.get("demo", {}) if demo and name == "small" else settings
 
 
-def make_options(settings: dict[str, Any]) -> Options:
+def built_in_options() -> dict[str, list[str]]:
+    """Each option that some of our architectures declare, with the names of those."""
+    names = [name for kind in ARCHITECTURES.values() for name in kind.OPTIONS]
+    return {n: [arch for arch, kind in ARCHITECTURES.items() if n in kind.OPTIONS] for n in names}
+
+
+def make_options(settings: Settings) -> Options:
     """The options among `settings`, once they are known to make sense together."""
     options = Options(**{name: value for name, value in settings.items() if name in SPECS})
     if not any(getattr(options, name) for name in BUDGET):
@@ -184,8 +124,21 @@ def make_options(settings: dict[str, Any]) -> Options:
         raise UserError("A batch would be empty. Give --batch-size or --batch-tokens above 0.")
     if options.copy_words and not options.joint_vocab:
         raise UserError("--copy-words needs one vocabulary for both sides. Add --joint-vocab.")
-    if options.arch == "plain" and options.encoder_layers > 1:
-        raise UserError("--arch plain has one encoder layer. Leave out --encoder-layers.")
-    if options.arch != "plain" and options.decoder_input != "both":
-        raise UserError("--decoder-input belongs to --arch plain.")
     return options
+
+
+def make_config(settings: Settings, kind: type[EncoderDecoder], *vocabularies: int) -> ModelConfig:
+    """The model that `settings` describe, with a source and a target vocabulary of these sizes."""
+    for name, owners in built_in_options().items():
+        if name in settings and name not in kind.OPTIONS:
+            raise UserError(f"{flag(name)} belongs to --arch {' and '.join(owners)}.")
+    own = {name: settings.get(name, each.default) for name, each in kind.OPTIONS.items()}
+    try:
+        check_values(own, specs_of(kind.OPTIONS))
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    changed = {name: value for name, value in own.items() if value != kind.OPTIONS[name].default}
+    (source, target), shape = vocabularies, {name: settings[name] for name in MODEL_OPTIONS}
+    config = ModelConfig(source, target, **shape, own=changed)
+    kind.check(config)
+    return config

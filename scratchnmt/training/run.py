@@ -2,27 +2,30 @@
 
 import logging
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from scratchnmt.backend import get_device
 from scratchnmt.corpus.spec import data_spec, recorded
+from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
-from scratchnmt.models import ARCHITECTURES, build_model
+from scratchnmt.models import build_model
 from scratchnmt.options import Options
 from scratchnmt.storage.claim import claim
 from scratchnmt.storage.files import SaveError
-from scratchnmt.storage.folder import read_description, read_model
+from scratchnmt.storage.folder import read_description, read_model, write_config
 from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
 from scratchnmt.storage.staging import staging
 from scratchnmt.training import presets
 from scratchnmt.training.journal import Callback, clock
 from scratchnmt.training.loop import Trainer
 from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.prepare import begin_run, resume_run
+from scratchnmt.training.prepare import architecture_of, begin_run, resume_run
 from scratchnmt.training.presets import Settings
 from scratchnmt.training.schedule import MAX_FAILURES
 from scratchnmt.training.selfcheck import checked
+from scratchnmt.training.tuning import tune_search
 
 log = logging.getLogger("scratchnmt")
 
@@ -30,23 +33,25 @@ log = logging.getLogger("scratchnmt")
 def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) -> Path | None:
     """`layers` are a config file's settings and the flags. A profile leaves no folder."""
     given = presets.merge(layers)
-    device = get_device(given.get("device", "auto"), given.get("precision"), group.local_rank)
+    name, kernels = given.get("device", "auto"), given.get("kernels", "auto")
+    device = get_device(name, given.get("precision"), group.local_rank, kernels)
     try:
         with ExitStack() as held:
             with device.active():  # which back-translation runs on
                 folder, resuming = group.lead(lambda: prepare(layers, held))
             description = read_description(folder)
             config, options = description.model, Options(**description.training["options"])
-            auto = given.get("device" if device.name == "gpu" else "kernels", "auto") == "auto"
-            device = checked(device, config, ARCHITECTURES[config.arch], auto, options)
+            kind = architecture_of(given, description, folder).kind
+            auto = (name if device.name == "gpu" else kernels) == "auto"
+            device = checked(device, config, kind, auto, options)
             held.enter_context(device.active())
             group.connect(device)
-            trainer = Trainer(folder, description, build_model(config), group)
+            trainer = Trainer(folder, description, build_model(config, kind), group)
             if resuming:
                 trainer.restore()
             else:
                 initialise(trainer, given)
-            trainer.load_epoch()
+            trainer.load_corpus()
             if given.get("profile"):
                 from scratchnmt.training.profile import profile_steps
 
@@ -103,7 +108,7 @@ def begun_run(folder: Path, given: Settings) -> Path | None:
 def initialise(trainer: Trainer, given: Settings) -> None:
     weights, average, options = trainer.weights, trainer.optimizer.average, trainer.options
     if "init_from" in given:
-        parent = read_model(given["init_from"], given.get("trust_code", False))
+        parent = read_model(given["init_from"], kind=type(trainer.model))
         weights.values[...] = parent.weights.values
         weights.device.mirror(weights.values)
     else:
@@ -136,8 +141,21 @@ def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
             f"Dev has not improved in {progress.stale} validations, so the run ends early. "
             "To train on, resume it with a budget, such as --max-epochs."
         )
+    if options.tune_search:
+        trainer.group.lead(lambda: choose_search(trainer))
     log.info(
         f"Trained {progress.step} steps in {clock(progress.seconds)}, at "
         f"{progress.tokens / max(progress.seconds, 1e-6):,.0f} tokens/s. "
         f"{out} holds the weights of step {progress.best_step}."
     )
+
+
+def choose_search(trainer: Trainer) -> None:
+    """Tune the default search of the best weights, starting from what the options say."""
+    description, model, _ = read_model(trainer.out, kind=type(trainer.model))
+    untuned = {
+        name: getattr(trainer.options, name) for name in ("length_penalty", "no_repeat_ngram")
+    }
+    description = replace(description, search=replace(description.search, **untuned))
+    search = tune_search(Translator([model], description), trainer.data)
+    write_config(trainer.out, replace(description, search=search))

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from scratchnmt.corpus.languages import warn_if_reversed
 from scratchnmt.corpus.splits import Corpus
+from scratchnmt.decoding.care import is_for_real_text
 from scratchnmt.options import Options
+from scratchnmt.storage.folder import Description
 from scratchnmt.text.course import read_sentencepiece
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import BYTE_PIECES
 from scratchnmt.text.tokenizers import Tokenizer, train_tokenizer
+from scratchnmt.text.variation import with_slots
 
 log = logging.getLogger("scratchnmt")
 
@@ -19,6 +23,29 @@ VOCABULARY_OPTIONS = ["tokenizer", "vocab_size", "source_vocab_size", "joint_voc
 VOCABULARY_SEED = 0  # not the run's: models that differ only in their seed can form an ensemble
 SAMPLE_LINES = 5000
 MOST_UNKNOWN, MOST_BYTES = 0.05, 0.25  # shares of the pieces of a text that a vocabulary suits
+
+
+def make_tokenizers(
+    corpus: Corpus,
+    options: Options,
+    preset: str,
+    parent: Description | None,
+    files: Sequence[str | os.PathLike[str]] | None,
+) -> tuple[Tokenizer, Tokenizer]:
+    source: Tokenizer
+    target: Tokenizer
+    if parent:
+        warn_if_reversed(parent.languages, corpus.languages)
+        warn_if_unreadable(corpus, parent.source, parent.target, "--init-from")
+        return parent.source, parent.target
+    if files:
+        source, target = (read_sentencepiece(Path(file).expanduser()) for file in files)
+        warn_if_unreadable(corpus, source, target, "--spm")
+    else:
+        source, target = learn_tokenizers(corpus, options)
+    if is_for_real_text(preset, options.raw, corpus.languages):
+        return with_slots(source, target, corpus.vocabulary_text())
+    return source, target
 
 
 def learn_tokenizers(corpus: Corpus, options: Options) -> tuple[Tokenizer, Tokenizer]:
@@ -32,11 +59,6 @@ def learn_tokenizers(corpus: Corpus, options: Options) -> tuple[Tokenizer, Token
         return joint, joint
     source_size = options.source_vocab_size or options.vocab_size
     return fit(source, source_size, "source"), fit(target, options.vocab_size, "target")
-
-
-def read_tokenizers(files: Sequence[str | os.PathLike[str]]) -> tuple[Tokenizer, Tokenizer]:
-    source, target = (read_sentencepiece(Path(file).expanduser()) for file in files)
-    return source, target
 
 
 def warn_if_unreadable(corpus: Corpus, source: Tokenizer, target: Tokenizer, owner: str) -> None:

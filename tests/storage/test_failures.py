@@ -124,6 +124,7 @@ OUTPUTS = {
     "translate": ("out.txt", "-i", "{corpus}/dev.de"),
     "evaluate": ("out.txt", "--data", "{corpus}"),
     "explain": ("out.html", "eins"),
+    "pack": ("out.zip",),
     "plot": ("out.svg",),
     "compare": ("out.svg", "{model}", "--data", "{corpus}"),
 }

@@ -112,13 +112,15 @@ def test_no_value_in_the_config_gives_a_traceback(folder):
 
 
 def test_a_newer_format_says_so(folder):
-    (folder / "config.json").write_text('{"format": 2}')
+    (folder / "config.json").write_text('{"format": 3}')
     with pytest.raises(UserError, match=r"newer scratchnmt.*Upgrade"):
         scratchnmt.load(folder)
 
 
 def test_what_is_no_model_says_so(folder):
     with pytest.raises(UserError, match="no folder"):
+        scratchnmt.load(folder / "absent")
+    with pytest.raises(UserError, match=r"is not a model\. Name"):
         scratchnmt.load(folder / "model.safetensors")
     with pytest.raises(UserError, match="not a model folder"):
         scratchnmt.load(folder / "cache")

@@ -1,15 +1,18 @@
 """Every release must open the model in tests/data/model-v1. Never train it again.
 
 It spells German digits in English. expected.json holds the scores that it gave when it was saved.
+tests/data/run-v1 is a run of version 0.1.0 that was stopped at step 10 of 24. Its expected.json
+holds the losses and perplexities with which that version went on.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import scratchnmt
-from tests.runs import train
+from tests.runs import corpus, rows, train, trained
 
 MODEL = Path(__file__).parents[1] / "data" / "model-v1"
 SOURCES, TRANSLATIONS = ["eins zwei drei", "fünf null"], ["one two three", "five zero"]
@@ -29,3 +32,23 @@ def test_it_can_be_fine_tuned(tmp_path):
     its_own = dict.fromkeys(["embed_size", "hidden_size", "tokenizer", "vocab_size"])
     train(tmp_path, init_from=MODEL, max_steps=2, lr=1e-4, **its_own)
     assert scratchnmt.load(tmp_path).translate(SOURCES) == TRANSLATIONS
+
+
+def test_an_unfinished_run_goes_on_as_it_would_have(tmp_path):
+    folder = shutil.copytree(MODEL.with_name("run-v1"), tmp_path / "run")
+    scratchnmt.train(out=folder, resume=True, data=corpus(), device="cpu")
+    found = [row.get("loss", row.get("dev_perplexity")) for row in rows(folder)]
+    assert found == pytest.approx(json.loads((folder / "expected.json").read_bytes()), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("change", "version"),
+    [({}, 1), ({"conv_width": 2}, 1), ({"conv_width": 3}, 2), ({"select_by": "chrf"}, 2)],
+)
+def test_format_2_is_only_for_what_format_1_cannot_say(change, version):
+    old, new = (
+        json.loads((folder / "config.json").read_bytes())
+        for folder in (MODEL, trained(max_steps=1, **change))
+    )
+    same_keys = all(old[part].keys() == new[part].keys() for part in ("model", "search", "crc32"))
+    assert (new["format"], same_keys) == (version, version == 1)

@@ -1,0 +1,90 @@
+"""A model as one file to give away: a zip of what translating needs, and of nothing private."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from scratchnmt.backend import Array
+from scratchnmt.errors import UserError
+from scratchnmt.storage.description import Description, to_files
+from scratchnmt.storage.files import MALFORMED, damaged
+from scratchnmt.storage.layout import WEIGHTS
+from scratchnmt.text.course import without_origin
+from scratchnmt.text.tokenizers import CourseTokenizer, Tokenizer
+
+SMALL_MEMBER, MOST_COMPRESSION = 100_000_000, 10
+"""A member may unpack to this many bytes, or to this many times the file. Weights hardly shrink."""
+METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
+
+
+def write_packed(
+    path: Path, description: Description, tensors: Mapping[str, Array], half: bool
+) -> None:
+    """The same model always gives the same bytes."""
+    if half:
+        if large := [name for name, t in tensors.items() if abs(t).max() > np.finfo("f2").max]:
+            raise UserError(f"{large[0]} has a value too large for 16 bits. Leave out --half.")
+        tensors = {name: tensor.astype(np.float16) for name, tensor in tensors.items()}
+    files = to_files(for_others(description)) | {WEIGHTS: safetensors.numpy.save(dict(tensors))}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in files.items():
+            member = zipfile.ZipInfo(name)  # which has no date
+            member.external_attr = 0o100644 << 16
+            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+
+
+def for_others(description: Description) -> Description:
+    """Without the paths and hashes of the corpus. The options say how the model reads text."""
+
+    def bare(tokenizer: Tokenizer) -> Tokenizer:
+        if isinstance(tokenizer, CourseTokenizer):
+            return CourseTokenizer(without_origin(tokenizer.model), tokenizer.table)
+        return tokenizer
+
+    record = description.training
+    training = {name: record[name] for name in ("preset", "options") if name in record}
+    training["data"] = {"pair": record.get("data", {}).get("pair")}
+    source, target = bare(description.source), bare(description.target)
+    return replace(description, source=source, target=target, training=training)
+
+
+def read_file(path: Path, name: str) -> bytes:
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":
+            raise UserError(
+                f"{path} is not a model. Name the folder that training wrote, or a file that "
+                "`scratchnmt pack` wrote."
+            )
+        try:
+            with zipfile.ZipFile(file) as archive:
+                member = archive.getinfo(name)
+                most = max(SMALL_MEMBER, MOST_COMPRESSION * path.stat().st_size)
+                if member.file_size > most or member.compress_type not in METHODS:
+                    raise ValueError(f"{name} is compressed as no model is")
+                with archive.open(member) as stream:
+                    return stream.read(member.file_size + 1)
+        except KeyError:
+            raise UserError(f"{path} is not a packed model: it has no {name}.") from None
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            OSError,
+            RuntimeError,
+            ValueError,
+        ) as error:
+            raise damaged(path, error) from error
+
+
+def read_weights(path: Path) -> dict[str, Array]:
+    try:
+        tensors = safetensors.numpy.load(read_file(path, WEIGHTS))
+    except (SafetensorError, *MALFORMED) as error:
+        raise damaged(path, error) from error
+    return {n: t.astype(np.float32) if t.dtype == np.float16 else t for n, t in tensors.items()}
