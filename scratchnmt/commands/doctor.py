@@ -1,24 +1,38 @@
 """`scratchnmt doctor`."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 import click
+
+if TYPE_CHECKING:
+    from scratchnmt.study.installation import Finding
 
 
 @click.command()
 def command() -> None:
     """Check this installation, and say what to install.
 
-    Prints versions, BLAS, threads, GPUs and MPI, and trains a tiny model on each device. The exit
-    status is 1 if a device fails to train. Having no GPU or no MPI is not a failure.
+    Prints versions, BLAS, threads, kernels, GPUs and MPI, and trains a tiny model on each device.
+    The exit status is 1 if a library cannot be imported or a device fails to train. Having no
+    compiler, no GPU or no MPI is not a failure.
     """
-    from scratchnmt.study.doctor import examine
+    from scratchnmt.study.installation import installation
 
+    report(installation(), "A library cannot be imported")
+    from scratchnmt.study.doctor import examine  # which needs those libraries
+
+    report(examine(), "Training fails")
+
+
+def report(findings: Iterable["Finding"], fault: str) -> None:
     failed = []
-    for finding in examine():
-        click.echo(f"{finding.topic:<12}{finding.text}")
+    for finding in findings:
+        click.echo(f"{finding.topic:<11} {finding.text}")
         if not finding.ok:
             failed.append(finding.topic)
     if failed:
         raise click.ClickException(
-            f"Training fails on: {', '.join(failed)}. Install scratchnmt into a new virtual "
-            "environment, and try again."
+            f"{fault}: {', '.join(failed)}. Install scratchnmt into a new virtual environment, "
+            "and try again."
         )

@@ -1,25 +1,22 @@
 """What this installation can do, found by trying it, and what to install for the rest."""
 
 import os
-import platform
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from importlib import metadata
 from importlib.util import find_spec
-from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from scratchnmt import __version__
 from scratchnmt.backend import CPU, Device, get_device, make_key
 from scratchnmt.backend.choose import NoGpuError, summary
 from scratchnmt.backend.cores import cores
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
+from scratchnmt.study.installation import Finding
 from scratchnmt.text.batches import make_batch
 from scratchnmt.training.optimizers import OPTIMIZERS
 from scratchnmt.training.parallel import THREAD_SETTINGS
@@ -27,11 +24,13 @@ from scratchnmt.training.parallel.launch import INSTALL_MPI
 from scratchnmt.training.parallel.nccl import load_nccl
 from scratchnmt.training.step import Step
 
-LIBRARIES = ("numpy", "sentencepiece", "sacrebleu", "safetensors", "click")
-GPU_LIBRARIES = ("cupy-cuda12x", "cupy-cuda13x", "nvmath-python")
-
 STEPS = 4  # a GPU runs the first, records the second and replays the rest
-TOLERANCE = {"fp32": 1e-3, "tf32": 1e-2, "bf16": 3e-2}  # of a loss, relative to the CPU's
+TOLERANCE = {
+    "fp32": 1e-3,
+    "tf32": 1e-2,
+    "fp16": 1e-2,
+    "bf16": 3e-2,
+}  # relative to the CPU's loss
 
 ASK_MPI = """
 import mpi4py
@@ -42,30 +41,25 @@ print(f"mpi4py {mpi4py.__version__} on {name} {'.'.join(map(str, version))}")
 """
 
 
-class Finding(NamedTuple):
-    topic: str
-    text: str
-    ok: bool = True  # something optional that is absent is not a fault
-
-
 def examine() -> Iterator[Finding]:
-    yield Finding("scratchnmt", __version__)
-    yield Finding("Python", f"{platform.python_version()} on {platform.platform()}")
-    yield Finding("Libraries", versions(LIBRARIES + GPU_LIBRARIES))
     yield Finding("BLAS", blas())
     settings = [f"{name}={os.environ[name]}" for name in THREAD_SETTINGS if name in os.environ]
     with CPU.active():
         used = f"{cores()} used of {os.cpu_count()}"
     yield Finding("Cores", ", ".join([used, *settings]))
-    reference = losses(CPU)
-    yield judge("CPU", CPU, reference, reference)
+    reference, device = losses(CPU), get_device("cpu")
+    yield kernels()
+    yield judge("CPU", device, losses(device), reference)
     yield from gpus(reference)
     yield mpi()
 
 
-def versions(names: tuple[str, ...]) -> str:
-    found = ((name, package) for name in names for package in metadata.distributions(name=name))
-    return ", ".join(f"{name} {package.version}" for name, package in found)
+def kernels() -> Finding:
+    try:
+        get_device("cpu", kernels="compiled")
+    except UserError as error:
+        return Finding("Kernels", f"numpy. {error}")
+    return Finding("Kernels", "compiled for this processor; --kernels numpy runs the array code")
 
 
 def blas() -> str:

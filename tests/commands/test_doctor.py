@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from scratchnmt.backend import Device
+from scratchnmt.backend import CPU, Device
 from scratchnmt.commands.doctor import command
 from scratchnmt.study import doctor
 from scratchnmt.training.step import Step
@@ -33,12 +33,15 @@ def plug_in(monkeypatch):
     """Makes devices appear as the machine's GPUs, with no NCCL."""
 
     def plug(*devices):
+        def pick(name, index=0, **_):
+            return devices[index] if name == "gpu" else CPU
+
         runtime = SimpleNamespace(getDeviceCount=lambda: len(devices))
         cuda = SimpleNamespace(runtime=runtime, nccl=SimpleNamespace(available=False))
         monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=cuda))
         monkeypatch.setitem(sys.modules, "cupy.cuda", cuda)
         monkeypatch.setattr(doctor, "find_spec", lambda name: name == "cupy" or None)
-        monkeypatch.setattr(doctor, "get_device", lambda name, index=0: devices[index])
+        monkeypatch.setattr(doctor, "get_device", pick)
 
     return plug
 
@@ -50,7 +53,7 @@ def test_a_machine_with_only_a_cpu_is_healthy(bare, monkeypatch):
     assert f"numpy {np.__version__}" in found["Libraries"]
     assert found["BLAS"]
     assert "OMP_NUM_THREADS=7" in found["Cores"]
-    assert "cpu trains" in found["CPU"]
+    assert found["Kernels"].startswith(("numpy", "compiled")) and " trains" in found["CPU"]
     assert "no NVIDIA driver" in found["GPU"]
     assert "pip install '.[mpi]'" in found["MPI"]
 
@@ -103,3 +106,10 @@ def test_mpi_is_named_or_its_library_is_missed(monkeypatch, tmp_path):
     assert doctor.mpi().text.startswith("mpi4py 4")
     monkeypatch.setenv("MPI4PY_LIBMPI", str(tmp_path / "absent"))
     assert "pip install mpich" in doctor.mpi().text
+
+
+@pytest.mark.parametrize("library", ["sentencepiece", "sacrebleu", "numpy"])
+def test_a_library_that_cannot_be_imported_fails(monkeypatch, library):
+    monkeypatch.setitem(sys.modules, library, None)
+    result = CliRunner().invoke(command, catch_exceptions=False)
+    assert result.exit_code == 1 and f"cannot be imported: {library}." in result.stderr
