@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
-    from scratchnmt import layers
+    from scratchnmt import layers, models
     from scratchnmt.checking.gradcheck import check_gradients
     from scratchnmt.decoding.translator import load
     from scratchnmt.evaluation.plots import plot
     from scratchnmt.training.api import train
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "check_gradients", "layers", "load", "plot", "train"]
+__all__ = ["UserError", "check_gradients", "layers", "load", "models", "plot", "train"]
 
 _HOMES = {
     "load": "decoding.translator",
@@ -25,8 +25,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `scratchnmt --help` does not wait for NumPy."""
-    if name == "layers":
-        return import_module("scratchnmt.layers")
+    if name in ("layers", "models"):
+        return import_module(f"scratchnmt.{name}")
     if name in _HOMES:
         return getattr(import_module(f"scratchnmt.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'scratchnmt' has no attribute {name!r}")

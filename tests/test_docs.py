@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import pytest
 
+import scratchnmt
 from scratchnmt.commands import main
 from scratchnmt.training.settings import read_config
 from tests.runs import command
@@ -78,3 +79,12 @@ def test_the_python_interface(tmp_path, monkeypatch):
     names = {}
     exec(code.replace("cmn-eng.zip", "demo").replace("max_minutes=10", "max_steps=2"), names)
     assert len(names["translator"].translate(["你好。"])) == 1
+
+
+def test_the_python_reference_runs_and_names_all_that_is_public(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = ROOT / "docs/python.md"
+    exec(blocks(page, "python")[0].replace("max_steps=20", "max_steps=1"), {})
+    assert (tmp_path / "curves.png").exists()
+    named = set(re.findall(r"`(\w+)", page.read_text("utf-8")))
+    assert not {*scratchnmt.__all__, *scratchnmt.layers.__all__, *scratchnmt.models.__all__} - named
