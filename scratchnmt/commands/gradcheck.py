@@ -17,7 +17,7 @@ def is_file(name: str) -> bool:
 
 
 def grades(names: tuple[str, ...], exercise: str | None, seconds: float) -> Iterator["Grade"]:
-    from scratchnmt.study.checks import CHECKS
+    from scratchnmt.checking.checks import CHECKS
     from scratchnmt.study.grading.marks import Grade, gradient_marks
     from scratchnmt.study.grading.process import grade_file
     from scratchnmt.study.practice import find_exercise

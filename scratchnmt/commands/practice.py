@@ -1,9 +1,10 @@
 """`scratchnmt practice`: write an exercise."""
 
-import shlex
 from pathlib import Path
 
 import click
+
+from scratchnmt.errors import quoted
 
 
 @click.command("practice")
@@ -33,4 +34,4 @@ def command(name: str | None, output: Path | None, forward: bool) -> None:
     write_exercise(name, path)
     blank = "forward" if name.endswith(FORWARD) else "backward" if exercise.is_layer else name
     click.echo(f"Wrote {path}. Read derivations/{exercise.note}.md and fill in `{blank}`.")
-    click.echo(f"Then check it: scratchnmt gradcheck {shlex.quote(str(path))}")
+    click.echo(f"Then check it: scratchnmt gradcheck {quoted(path)}")

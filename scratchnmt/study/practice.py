@@ -2,12 +2,11 @@
 
 import ast
 import re
-import shlex
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from scratchnmt.errors import UserError
+from scratchnmt.errors import UserError, quoted
 
 FORWARD = "_forward"
 """Added to a layer's name, it names the exercise in which the forward pass is to be written."""
@@ -78,8 +77,8 @@ class Exercise:
         if name.endswith(FORWARD):
             source = self.without_forward()
             task = (
-                f"Write `forward` from the equations {self.forward_equations()}. It returns a pair: "
-                "its result, and a cache, for which None will do."
+                f"Write `forward` from the equations {self.forward_equations()}. "
+                "It returns a pair: its result, and a cache, for which None will do."
             )
         docstring, _, code = source.partition('"""\n\n')
         if "import numpy" not in code:
@@ -87,7 +86,7 @@ class Exercise:
         header = HEADER.format(
             title=docstring.strip('"').partition(" Derivation:")[0],
             task=textwrap.fill(f"{task} Then check it with", 100),
-            file=shlex.quote(file).replace("\\", "\\\\").replace('"', '\\"'),
+            file=quoted(file).replace("\\", "\\\\").replace('"', '\\"'),
             note=self.note,
         )
         return header + code + FOOTER.format(name=name)

@@ -12,11 +12,11 @@ from click.testing import CliRunner
 
 from scratchnmt import check_gradients, layers, models
 from scratchnmt.backend import Device
+from scratchnmt.checking.checks import CHECKS, noise
 from scratchnmt.checking.gradcheck import is_real, mapped, reals
 from scratchnmt.checking.verdict import GradientError
 from scratchnmt.commands import main
 from scratchnmt.layers import Layer, Linear, Parameter
-from scratchnmt.study.checks import CHECKS, noise
 
 MODULES = [
     import_module(found.name)
@@ -103,7 +103,7 @@ def test_planting_spoils_nothing_but_the_function_itself(monkeypatch):
 def unchecked():
     """A layer needs a check of its own. A part of a model may be checked within that model."""
     checks = [check for group in CHECKS.values() for check in group]
-    alone = {check.kind for check in checks}
+    alone = {layers.Identity, *(kind for check in checks for kind in check.kind.__mro__)}
     within = {type(x) for check in checks for _, x in check.kind(*check.arguments).sublayers()}
     return [
         kind.__name__
@@ -114,7 +114,7 @@ def unchecked():
 
 
 def test_every_layer_and_architecture_has_a_check():
-    assert not unchecked(), "add them to CHECKS in scratchnmt/study/checks.py"
+    assert not unchecked(), "add them to CHECKS in scratchnmt/checking/checks.py"
     assert models.ARCHITECTURES.keys() <= CHECKS.keys()
 
 

@@ -23,8 +23,7 @@ def solution(name):
         del function.body[0]  # the docstring
     else:
         source = (SOLUTIONS / f"{name}.py").read_text(encoding="utf-8")
-        function = ast.parse(source).body[-1]
-        function = function.body[0] if exercise.is_layer else function
+        function = next(n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.FunctionDef))
     return "\n".join(source.splitlines()[function.body[0].lineno - 1 : function.end_lineno]).strip()
 
 

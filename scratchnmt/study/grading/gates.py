@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from scratchnmt.backend import CPU, Array
+from scratchnmt.checking.checks import CHECKS, noise
 from scratchnmt.checking.gradcheck import Probe
-from scratchnmt.study.checks import CHECKS, noise
 from scratchnmt.study.exercises import gru, lstm
 
 HIDDEN = 4

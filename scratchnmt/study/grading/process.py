@@ -24,7 +24,7 @@ os._exit(0)  # without waiting for any thread that the file has started
 def grade_file(target: str, exercise: str | None, seconds: float | None, quiet: bool) -> Grade:
     """Unless `quiet`, the file may use the terminal, and what it prints goes to standard error."""
     failed = Grade(target, exercise)
-    if not Path(target).is_file():
+    if target.endswith(".py") and not Path(target).is_file():
         cure = "`scratchnmt practice NAME` writes one."
         return failed.fail("error", f"There is no file {target}. {cure}")
     with tempfile.TemporaryDirectory() as scratch:

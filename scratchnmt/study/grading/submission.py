@@ -12,8 +12,11 @@ from types import CodeType, FrameType
 from typing import Any
 
 from scratchnmt.checking.gradcheck import Probe
+from scratchnmt.checking.model import own_checks
 from scratchnmt.checking.verdict import GradientError
 from scratchnmt.errors import UserError
+from scratchnmt.models import architecture
+from scratchnmt.models.files import is_file_name
 from scratchnmt.study.grading.gates import wrong_gate
 from scratchnmt.study.grading.marks import Grade, gradient_marks
 from scratchnmt.study.grading.tasks import WrongForward, answer_test, tasks
@@ -21,7 +24,9 @@ from scratchnmt.study.grading.tasks import WrongForward, answer_test, tasks
 
 def explained(error: BaseException, path: Path) -> tuple[str, str]:
     """The kind of a failure, and a message that names its line in the file."""
-    if isinstance(error, GradientError | UserError):
+    if isinstance(error, UserError):
+        return "error", str(error)
+    if isinstance(error, GradientError):
         return "wrong" if isinstance(error, WrongForward) else "error", f"{path}: {error}"
     if isinstance(error, SyntaxError):
         return "error", f"{error.filename or path}, line {error.lineno}: {error.msg}."
@@ -89,6 +94,20 @@ def mark_example(grade: Grade, path: Path, example: Callable[[], Any]) -> None:
     grade.marks = gradient_marks(path.name, "", report)
 
 
+def grade_model(target: str) -> Grade:
+    """Check the class that FILE.py:Class names."""
+    grade, (file, _, name) = Grade(target), target.rpartition(":")
+    with students_code(grade, Path(file)):
+        for check in own_checks(architecture(target)):
+            grade.marks += gradient_marks(name, check.variant, check.probe().report())
+    if any(not mark.ok for mark in grade.marks):
+        grade.hint = (
+            "A mistake spoils every gradient that is computed from it, and no other.\n"
+            "So start with the wrong tensor that is nearest to the loss, and the layer after it."
+        )
+    return grade
+
+
 def grade_here(target: str, exercise: str | None) -> Grade:
     """A file is an exercise, or else defines `example()`, which returns a layer and its inputs."""
     grade, path = Grade(target, exercise), Path(target)
@@ -103,12 +122,16 @@ def grade_here(target: str, exercise: str | None) -> Grade:
             grade.fail(
                 "error",
                 f"{path} does not say what to check. Start from `scratchnmt practice NAME`, "
-                "or define `example()` to return a layer and its inputs.",
+                "define `example()` to return a layer and its inputs, "
+                f"or name a model as {path}:Class.",
             )
     return grade
 
 
 def main(target: str, exercise: str, reply: str) -> None:
-    sys.path.append(str(Path(target).resolve().parent))  # for the file's own imports
-    grade = grade_here(target, exercise or None)
+    if is_file_name(target):
+        grade = grade_model(target)
+    else:
+        sys.path.append(str(Path(target).resolve().parent))  # for the file's own imports
+        grade = grade_here(target, exercise or None)
     Path(reply).write_text(json.dumps(asdict(grade)), encoding="utf-8")

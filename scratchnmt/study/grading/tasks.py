@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array
+from scratchnmt.checking.checks import CHECKS, Check
 from scratchnmt.checking.gradcheck import Probe, reals
 from scratchnmt.checking.verdict import GradientError
 from scratchnmt.layers import Layer
-from scratchnmt.study.checks import CHECKS, Check
 from scratchnmt.study.grading.cases import CASES, Case
 from scratchnmt.study.grading.marks import Mark, gradient_marks, value_mark
 from scratchnmt.study.practice import FORWARD, find_exercise

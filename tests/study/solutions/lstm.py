@@ -1,5 +1,7 @@
 import numpy as np
 
+from scratchnmt.models import Luong
+from scratchnmt.models.encoder import Encoder
 from scratchnmt.study.exercises import lstm
 
 
@@ -28,3 +30,11 @@ class LSTM(lstm.LSTM):
             self.bias_ih.grad += da.sum(axis=0)
             self.bias_hh.grad += da.sum(axis=0)
         return dx, np.stack([dh[0], dc[0]])
+
+
+class PracticeLuong(Luong):
+    """The course's model, with this LSTM in both directions of its encoder."""
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.encoder = Encoder(LSTM, config)

@@ -1,0 +1,20 @@
+"""Elman's cell, h = tanh(a), with one state. `Recurrent` makes a = W x + U h_prev + b."""
+
+import numpy as np
+
+from scratchnmt import layers, models
+
+
+class ElmanCell(layers.Recurrent):
+    GATES, STATES = 1, 1
+
+    def cell(self, a, previous, out):
+        return np.tanh(a, out=out[0])  # h is the new state, and all that the backward pass needs
+
+    def cell_backward(self, dstate, h, da, add_to_dprevious):
+        da[...] = dstate[0] * (1 - h**2)
+
+
+class Elman(models.Luong):
+    def choose_cell(self):
+        return ElmanCell
