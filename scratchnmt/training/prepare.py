@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from scratchnmt.checking.model import check_model
 from scratchnmt.corpus.report import describe
 from scratchnmt.corpus.spec import data_spec, recorded
 from scratchnmt.corpus.splits import Corpus, in_memory, load_corpus, quick_fingerprint
@@ -115,7 +116,9 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
         read_model(given["init_from"], kind=kind)  # which refuses weights that do not fit
     settings = presets.combine(base, layers)
     seed = presets.make_options(settings).seed
-    presets.make_config(settings, kind, *[settings["vocab_size"]] * 2)  # refuses early
+    early = presets.make_config(settings, kind, *[settings["vocab_size"]] * 2)
+    if code:
+        check_model(kind, early)
 
     with in_memory(spec):
         corpus = read_corpus(given, seed)

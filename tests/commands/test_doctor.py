@@ -55,14 +55,14 @@ def test_a_machine_with_only_a_cpu_is_healthy(bare, monkeypatch):
     assert "OMP_NUM_THREADS=7" in found["Cores"]
     assert found["Kernels"].startswith(("numpy", "compiled")) and " trains" in found["CPU"]
     assert "no NVIDIA driver" in found["GPU"]
-    assert "pip install '.[mpi]'" in found["MPI"]
+    assert ".[mpi]" in found["MPI"]
 
 
 def test_a_driver_without_cupy_is_told_what_to_install(bare, monkeypatch):
     monkeypatch.setattr(shutil, "which", lambda name: name)
     status, found = examine()
     assert status == 0
-    assert "pip install '.[gpu]'" in found["GPU"]
+    assert ".[gpu]" in found["GPU"]
 
 
 def test_a_cpu_that_does_not_learn_fails(bare, monkeypatch):

@@ -225,7 +225,7 @@ def test_a_launcher_without_mpi4py_says_what_to_install(tmp_path):
     hide = "import sys; sys.modules['mpi4py'] = None; "
     job = python(hide + COMMAND, "train", "--out", tmp_path, PMI_SIZE="2")
     assert job.returncode == 1
-    assert "pip install '.[mpi]'" in job.stderr
+    assert ".[mpi]" in job.stderr
     assert "Traceback" not in job.stderr
 
 

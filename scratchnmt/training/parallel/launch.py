@@ -4,12 +4,12 @@ import os
 from functools import cache
 
 from scratchnmt.backend.choose import summary
-from scratchnmt.errors import UserError
+from scratchnmt.errors import UserError, quoted
 from scratchnmt.training.parallel.group import ProcessGroup
 
 INSTALL_MPI = (
-    "In the scratchnmt folder, run: pip install '.[mpi]' (and pip install mpich, if this machine "
-    "has no MPI library)."
+    f"In the scratchnmt folder, run: pip install {quoted('.[mpi]')} (and pip install mpich, if "
+    "this machine has no MPI library)."
 )
 
 
