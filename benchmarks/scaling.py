@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from scratchnmt.storage.folder import METRICS
+from scratchnmt.storage.layout import METRICS
 from scratchnmt.training.parallel import THREAD_SETTINGS
 
 

@@ -9,11 +9,10 @@ from typing import Any
 import click
 from timing import machine
 
-from scratchnmt.backend.choose import PRECISIONS
+from scratchnmt.backend.choose import KERNELS, PRECISIONS
 from scratchnmt.commands.flags import together
 
 OURS = "scratchnmt"
-KERNELS = click.Choice(["auto", "compiled", "numpy"])
 
 devices = together(
     click.option("--device", "where", type=click.Choice(["cpu", "gpu"]), default="cpu"),
@@ -25,7 +24,10 @@ devices = together(
         help="Ours, on a GPU. Repeat to time several.",
     ),
     click.option(
-        "--kernels", type=KERNELS, multiple=True, help="Ours, on the CPU. Repeat to time several."
+        "--kernels",
+        type=click.Choice(KERNELS),
+        multiple=True,
+        help="Ours, on the CPU. Repeat to time several.",
     ),
     click.option(
         "--compile/--no-compile",

@@ -11,8 +11,9 @@ from functools import partial
 from pathlib import Path
 
 import click
-from setting import KERNELS
 from timing import Spread, alternate, machine
+
+from scratchnmt.backend.choose import KERNELS
 
 PROGRAM = Path(sys.executable).with_name("scratchnmt")
 
@@ -38,7 +39,7 @@ def run(*arguments: str, text: str = "") -> float:
 @click.option("--model", help="Translate with this model. Default: the one trained here.")
 @click.option("--steps", type=click.IntRange(1), help="Of training. Default: one epoch.")
 @click.option("--rounds", type=click.IntRange(1), default=11, show_default=True)
-@click.option("--kernels", type=KERNELS, default="auto", show_default=True)
+@click.option("--kernels", type=click.Choice(KERNELS), default="auto", show_default=True)
 def main(
     data: str,
     pair: str,

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from scratchnmt.backend import Array, gemm
+from scratchnmt.backend import Array
 from scratchnmt.layers import GRU, LSTM, CrossEntropy, Layer, Linear, Weights
-from scratchnmt.layers.recurrent import Gradients, Recurrent, Trace
+from scratchnmt.layers.recurrent import Recurrent, State
 from scratchnmt.training.optimizers import Adam
 
 SYMBOLS, HIDDEN, BATCH = 8, 32, 32
@@ -28,15 +28,14 @@ class Simple(Recurrent):
 
     GATES, STATES = 1, 1
 
-    def cell(self, t: int, trace: Trace) -> None:
-        h = trace.states[0]
-        gemm(h[t], self.weight_hh.value.T, trace.gates[t], accumulate=True)
-        h[t + 1] = np.tanh(trace.gates[t] + self.bias_ih.value + self.bias_hh.value)  # (17.1)
+    def cell(self, a: Array, previous: State, out: State) -> Array:
+        out[0][...] = np.tanh(a)  # (17.1)
+        return out[0]
 
-    def cell_backward(self, t: int, trace: Trace, d: Gradients) -> None:
-        h, dh = trace.states[0], d.states[0]
-        d.gates[t] = dh[t + 1] * (1 - h[t + 1] ** 2)
-        gemm(d.gates[t], self.weight_hh.value, dh[t], accumulate=True)  # (17.2)
+    def cell_backward(
+        self, dstate: State, cache: Array, da: Array, add_to_dprevious: State
+    ) -> None:
+        da[...] = dstate[0] * (1 - cache**2)  # (17.2), whose product with W_hh is the loop's
 
 
 class Cell(NamedTuple):

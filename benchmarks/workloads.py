@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnmt.models import ModelConfig
+from scratchnmt.models import ARCHITECTURES, ModelConfig
 from scratchnmt.options import Options
 from scratchnmt.storage.folder import read_description
 from scratchnmt.text.batches import Batch, make_batch
@@ -17,7 +17,7 @@ from scratchnmt.training import presets
 from scratchnmt.training.cache import read_cache
 from scratchnmt.training.feed import Epoch
 from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.prepare import MODEL_OPTIONS, begin_run
+from scratchnmt.training.prepare import begin_run
 
 
 class Shape(NamedTuple):
@@ -51,10 +51,12 @@ def target_tokens(batch: Batch) -> int:
 
 
 def synthetic(shape: Shape, steps: int, bucket: Callable[[int], int], **changes: Any) -> Workload:
-    base = presets.preset_options(shape.preset, demo=False)
-    options = presets.make_options(presets.combine(base, [{"arch": shape.arch}, changes]))
+    kind = ARCHITECTURES[shape.arch]
+    base = presets.preset_options(shape.preset, False, kind)
+    settings = presets.combine(base, [{"arch": shape.arch}, changes])
+    options = presets.make_options(settings)
     sizes = options.source_vocab_size or options.vocab_size, options.vocab_size
-    config = ModelConfig(*sizes, **{name: getattr(options, name) for name in MODEL_OPTIONS})
+    config = presets.make_config(settings, kind, *sizes)
     rng = np.random.default_rng(0)
     sources, targets = (
         rng.integers(UNK + 1, size, (steps, shape.sentences, length)).tolist()

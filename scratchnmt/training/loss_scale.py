@@ -5,17 +5,19 @@ The scale lives on the device and changes there, so a recorded step never waits 
 
 import numpy as np
 
-from scratchnmt.backend import Array, Device
+from scratchnmt.backend import Array, Device, fusable
 
 FIRST_SCALE, LARGEST_SCALE = 2.0**16, 2.0**24
 PATIENCE = 2000  # updates without an overflow, after which a larger scale is tried
 
 
+@fusable
 def unscale(grads: Array, scale: Array) -> None:
     """Divides grads (N,) by scale (1,), a power of two."""
     grads *= 1 / scale  # (22.5)
 
 
+@fusable
 def adjust_scale(norm: Array, patience: int, largest: float, scale: Array, calm: Array) -> None:
     """Halves or doubles scale (1,). calm (1,) counts the updates since it last changed."""
     finite = np.isfinite(norm)

@@ -58,7 +58,7 @@ def checked(
     options: Options | None = None,
 ) -> Device:
     """The device to train on. One that is wrong is an error or, if `auto` chose it, passed over."""
-    if device is CPU:
+    if device.kernels_in_use == "numpy":
         return device
     trial = Trial(kind, shrunk(config, kind), options or Options())
     if not isinstance(device, CudaDevice):
@@ -80,6 +80,7 @@ def checked(
 def checked_cpu(device: Device, trial: Trial, auto: bool) -> Device:
     if not (fault := fault_of(device, trial)):
         return device
+    device.distrust()
     report = (
         f"The compiled kernels disagree with the array code: {fault}. If you have edited a layer, "
         "its kernel in backend/kernels needs the same edit. If not, please report this."
@@ -125,7 +126,11 @@ def shrunk(config: ModelConfig, kind: type[EncoderDecoder]) -> ModelConfig:
     e, h = config.embed_size, config.hidden_size
     for factor in range(min(e, h) // WIDTH, 1, -1):
         if math.gcd(e, h) % factor == 0:
-            return replace(config, embed_size=e // factor, hidden_size=h // factor)
+            small = replace(config, embed_size=e // factor, hidden_size=h // factor)
+            with suppress(UserError, ValueError, AssertionError):  # not a multiple of --heads, say
+                kind.check(small)
+                kind(small)
+                return small
     return config
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty
+from scratchnmt.backend import Array, empty, fusable
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, Loss, RDropLoss
 from scratchnmt.options import Options
@@ -28,14 +28,16 @@ class Tally(NamedTuple):
     skipped_in_a_row: float  # up to now; never cleared
 
 
+@fusable
 def start_backward(
     losses: Array, weight: Array, scale: Array, tallies: Array, dlosses: Array
 ) -> None:
-    """Adds the finite losses (T, B) to the tallies, and fills dlosses (T, B)."""
+    """Adds the finite losses (N,) to the tallies, and fills dlosses (N,)."""
     tallies[0:1] += np.where(np.isfinite(losses), losses, 0).sum(dtype=np.float64)
     dlosses[...] = weight * scale  # (22.4)
 
 
+@fusable
 def count_update(norm: Array, scale: Array, tallies: Array) -> None:
     """Adds to the tallies what became of a gradient with this norm (1,), at this loss scale."""
     finite = np.isfinite(norm)
@@ -57,7 +59,7 @@ class Step:
         self.device = optimizer.weights.device
         self.tallies = self.device.zeros((len(Tally._fields),), np.float64)
         self.scale = LossScale(self.device, optimizer.norm.dtype)
-        self.run_gradient = self.device.graph(self.forward_and_backward)
+        self.run_gradient = self.device.graph(self.forward_and_backward, loss.is_built_in())
         self.run_update = self.device.graph(self.clip_and_update)
 
     def gradient(self, batch: Batch, key: Array, scale: float) -> None:
@@ -96,7 +98,7 @@ class Step:
         with np.errstate(all="ignore"):  # `clip_and_update` deals with what is not finite
             losses, cache = self.loss.forward(Batch(source, lengths, target), key)
             dlosses = empty(*losses.shape, like=losses)
-            start_backward(losses, weight, self.scale.value, self.tallies, dlosses)
+            start_backward(losses.ravel(), weight, self.scale.value, self.tallies, dlosses.ravel())
             self.loss.backward(dlosses, cache)
 
     def clip_and_update(self, settings: Array) -> None:

@@ -25,16 +25,25 @@ def install_emulator(monkeypatch):
 
 
 @pytest.fixture(params=["emulator", pytest.param("card", marks=pytest.mark.gpu)])
-def open_gpu(request):
+def open_gpu(request, monkeypatch, tmp_path):
+    monkeypatch.setenv("SCRATCHNMT_CACHE", str(tmp_path / "cache"))  # for the first run's stamp
     if request.param == "emulator":
         request.getfixturevalue("install_emulator")()
 
     def opened(precision="fp32"):
-        if precision != "fp32" and get_device("gpu").precision == "fp32":
+        if precision in ("tf32", "bf16") and get_device("gpu").precision == "fp32":
             pytest.skip(f"This card has no {precision}.")
         return get_device("gpu", precision)
 
     return opened
+
+
+@pytest.fixture
+def emulated(install_emulator, monkeypatch, tmp_path):
+    """Like `open_gpu`, for a test that a card has nothing to add to."""
+    monkeypatch.setenv("SCRATCHNMT_CACHE", str(tmp_path / "cache"))
+    install_emulator()
+    return lambda precision="fp32": get_device("gpu", precision)
 
 
 @pytest.fixture

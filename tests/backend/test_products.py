@@ -94,7 +94,8 @@ def product(gpu, a, b):
 
 
 @pytest.mark.parametrize(
-    ("precision", "least", "most"), [("fp32", 0, 1e-6), ("tf32", 5e-5, 2e-3), ("bf16", 1e-3, 5e-3)]
+    ("precision", "least", "most"),
+    [("fp32", 0, 1e-6), ("tf32", 5e-5, 2e-3), ("fp16", 5e-5, 2e-3), ("bf16", 1e-3, 5e-3)],
 )
 def test_each_precision_has_its_own_error(open_gpu, precision, least, most):
     gpu, (a, b) = open_gpu(precision), np.random.default_rng(0).standard_normal((2, 256, 256))
@@ -107,28 +108,47 @@ def test_each_precision_has_its_own_error(open_gpu, precision, least, most):
     assert error(np.float64) < 1e-14
 
 
-def to_bf16(x):
-    """Eight significant bits, a tie going to the even neighbour."""
+def nearest(x, precision):
+    """Eight or eleven significant bits, a tie going to the even neighbour."""
+    if precision == "fp16":
+        return x.astype(np.float16).astype(x.dtype)
     fraction, exponent = np.frexp(x)
     return np.ldexp(np.rint(fraction * 256) / 256, exponent)
 
 
 @pytest.mark.parametrize("mirrored", [False, True])
-def test_bf16_rounds_both_inputs_to_the_nearest(open_gpu, mirrored):
-    gpu, host = open_gpu("bf16"), squares((), np.float32)
-    host[0, 1, 2:4] = 1 + 1 / 256, 1 + 3 / 256  # two ties
+@pytest.mark.parametrize("stack", [(), (2,)])
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_both_inputs_are_rounded_to_the_nearest(open_gpu, precision, stack, mirrored):
+    gpu, host = open_gpu(precision), squares(stack, np.float32)
+    host[0, ..., 1, 2:6] = 1 + np.array([1 / 256, 3 / 256, 1 / 2048, 3 / 2048])  # ties
     flat = gpu.from_host(host.ravel())
     if mirrored:
         gpu.mirror(flat)
-    (x, y, _), rounded = flat.reshape(host.shape), to_bf16(host)
-    for (n, k, m), left, right in itertools.product(SIZES, VIEWS.values(), VIEWS.values()):
+    (x, y, _), rounded = flat.reshape(host.shape), nearest(host, precision)
+    views = itertools.product(VIEWS.values(), repeat=2)
+    for (n, k, m), (left, right) in zip(itertools.cycle(SIZES[:1] + SIZES[:4]), views):
         expected = left(rounded[0], n, k) @ right(rounded[1], k, m)
         found = product(gpu, left(x, n, k), right(y, k, m))
         np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
-def test_the_bf16_copy_of_weights_is_renewed_on_request_and_goes_with_them(open_gpu):
-    gpu = open_gpu("bf16")
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_one_matrix_can_stand_for_a_whole_stack(open_gpu, precision):
+    gpu, host = open_gpu(precision), squares((3,), np.float32).round()
+    x, y, _ = gpu.from_host(host)
+    found = product(gpu, np.broadcast_to(x[:1], x.shape), y)
+    assert np.array_equal(found, host[0, 0] @ host[1])
+
+
+def test_fp16_overflows_to_infinity_and_keeps_subnormal_numbers(open_gpu):
+    gpu, host = open_gpu("fp16"), np.array([[65519], [65520], [2**-24], [2**-25]], np.float32)
+    found = product(gpu, gpu.from_host(host), gpu.from_host(np.ones((1, 1), np.float32)))
+    assert found.ravel().tolist() == [65504, np.inf, 2**-24, 0]
+
+
+def test_the_copy_of_weights_is_renewed_on_request_and_goes_with_them(open_gpu):
+    gpu = open_gpu("fp16")
     flat = gpu.from_host(np.ones(4, np.float32))
     matrix = flat.reshape(2, 2)
     gpu.mirror(flat)
@@ -136,7 +156,7 @@ def test_the_bf16_copy_of_weights_is_renewed_on_request_and_goes_with_them(open_
     assert (product(gpu, matrix, matrix) == 2).all()
     gpu.mirror(flat)
     del flat
-    assert (product(gpu, matrix, matrix) == 18).all() and gpu.products.mirrors
+    assert (product(gpu, matrix, matrix) == 18).all() and gpu.copies.by_start
     del matrix
     gc.collect()
-    assert not gpu.products.mirrors
+    assert not gpu.copies.by_start

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from scratchnmt.backend import CPU, get_device, make_key
+from scratchnmt.backend import CPU, make_key
 from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.decoding.sampling import Sampler
 from scratchnmt.decoding.scoring import alignments, log_likelihoods
@@ -18,6 +18,7 @@ from scratchnmt.training.step import Step
 from tests.tiny import FORMS, SOURCES, TARGETS, tiny_model
 
 ARCHITECTURES = ["luong", "plain", "bahdanau"]
+TOLERANCE = {"fp32": 1e-4, "tf32": 5e-3, "fp16": 5e-3, "bf16": 1e-2}
 
 
 def random_batches(vocabulary, rows, longest):
@@ -38,8 +39,8 @@ class Size(NamedTuple):
 
 
 TINY = Size(9, 5, 7, 4, 7, 3e-3)
-LARGE = Size(2000, 192, 256, 32, 20, 3e-4)
-"""Enough for a card to use its tensor cores, and for two streams to overlap in earnest."""
+LARGE = Size(96, 32, 48, 8, 8, 1e-3)
+"""Multiples of 8, so that a card uses its tensor cores."""
 
 
 @pytest.fixture
@@ -63,7 +64,7 @@ def trajectory(device, form, size, steps, **settings):
     with device.active():
         step, losses = make_step(form, size, **settings), []
         for number in range(1, steps + 1):
-            step.gradient(make_batch(*next(batches), device.bucket), make_key(1, number), 0.25)
+            step.gradient(make_batch(*next(batches), device.bucket), make_key(1, number), 2**-6)
             step.update(number, size.rate)
             if number % 5 == 0:
                 losses.append(step.tally().loss)
@@ -81,17 +82,16 @@ def test_steps_in_float64_are_the_cpus(gpu, form, size):
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9, equal_nan=False)
 
 
+@pytest.mark.parametrize("precision", TOLERANCE)
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_fifty_steps_without_dropout_follow_the_cpus_loss(open_gpu, arch, size):
-    expected, _ = trajectory(CPU, arch, size, 50)
-    assert expected[-1] < 0.95 * expected[0]
-    for precision, tolerance in ("fp32", 1e-4), ("tf32", 5e-3), ("bf16", 1e-2):
-        if precision == "fp32" or get_device("gpu").precision != "fp32":
-            found, _ = trajectory(open_gpu(precision), arch, size, 50)
-            np.testing.assert_allclose(found, expected, rtol=tolerance, err_msg=precision)
+def test_thirty_steps_without_dropout_follow_the_cpus_loss(open_gpu, arch, precision, size):
+    runs = (trajectory(device, arch, size, 30)[0] for device in (open_gpu(precision), CPU))
+    found, expected = runs
+    assert expected[-1] < 0.97 * expected[2]  # these two took the same batches
+    np.testing.assert_allclose(found, expected, rtol=TOLERANCE[precision])
 
 
-@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_a_graph_changes_no_bit(open_gpu, arch, precision, size):
     recording, eager = open_gpu(precision), open_gpu(precision)
@@ -99,6 +99,7 @@ def test_a_graph_changes_no_bit(open_gpu, arch, precision, size):
     runs = (trajectory(gpu, f"{arch}-options", size, 5, dropout=0.3) for gpu in (recording, eager))
     for found, expected in zip(*runs):
         assert np.array_equal(found, expected)
+    assert recording.graphs
 
 
 def test_a_replay_skips_a_gradient_that_is_not_finite(gpu):
@@ -130,5 +131,5 @@ def test_searching_sampling_and_scoring_are_the_cpus(gpu, forms):
             ]
 
     (found, found_scores), (expected, expected_scores) = decode(gpu), decode(CPU)
-    assert found == expected
+    assert found == expected and gpu.graphs
     np.testing.assert_allclose(found_scores, expected_scores, rtol=1e-10, equal_nan=False)

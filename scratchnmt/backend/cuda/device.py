@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from scratchnmt.backend.choose import summary
+from scratchnmt.backend.cuda.copies import Copies
 from scratchnmt.backend.cuda.graphs import Replayed
 from scratchnmt.backend.cuda.launch import Kernels
 from scratchnmt.backend.cuda.memory import memory_errors
@@ -23,6 +24,8 @@ class CudaDevice(Device):
     """One card. `cupy` and `cublas` are the modules `cupy` and `nvmath.bindings.cublas`."""
 
     name = "gpu"
+    kernels_in_use = "cuda"
+    steps_between_reads = 4
     graphs = True
     """Whether `graph` records. A recording that fails turns it off."""
 
@@ -33,7 +36,8 @@ class CudaDevice(Device):
         self.card.use()
         self.properties = cupy.cuda.runtime.getDeviceProperties(index)
         self.streams = Streams(cupy)
-        self.kernels = Kernels(cupy)
+        self.copies = Copies(cupy)
+        self.kernels = Kernels(cupy, self.copies, fp16=precision == "fp16")
         self.products = Products(cupy, cublas, self.kernels, self.streams.all, precision)
 
     @contextmanager
@@ -75,6 +79,9 @@ class CudaDevice(Device):
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.cupy.zeros(shape, dtype)
 
+    def operand(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return self.products.operand(self.empty(shape, dtype))
+
     def from_host(self, array: Array) -> Array:
         return self.cupy.asarray(np.asarray(array, order="C"))
 
@@ -85,9 +92,12 @@ class CudaDevice(Device):
         self.products.gemm(a, b, out, accumulate)
 
     def fused(self, function: Callable[..., None]) -> Callable[..., None]:
-        return self.kernels.replacement(function.__name__)
+        return self.kernels.replacement(function)
 
     def graph(self, function: Callable[..., None], recordable: bool = True) -> Callable[..., None]:
+        """Any function is recorded if it can be, but only a `recordable` one has operand copies."""
+        if recordable:
+            function = self.copies.keeping_operands()(function)
         return Replayed(self.cupy, self.streams, function, self.graphs, self.give_up_graphs)
 
     def give_up_graphs(self, error: Exception) -> None:

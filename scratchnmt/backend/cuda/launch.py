@@ -7,60 +7,63 @@ from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend.cuda.grids import GRIDS, flat
-from scratchnmt.backend.cuda.sources import OPTIONS, declarations, source
+from scratchnmt.backend.cuda.copies import Copies, address
+from scratchnmt.backend.cuda.grids import ARRANGEMENTS, flat
 from scratchnmt.backend.device import Array
+from scratchnmt.backend.sources import OPTIONS, declarations, source
 
-VIEW = struct.Struct("Q4q4i")  # the View of kernels/common.cuh: address, strides, shape
+VIEW = struct.Struct("2Q4q4i")  # the View of kernels/gpu.cuh: two addresses, strides, shape
 VIEW_DTYPE = np.dtype((np.void, VIEW.size))
 SCALARS = {"int": np.int32, "double": np.float64}
-ELEMENTS = {"Doubles": np.float64, "Ints": np.int32, "Unsigneds": np.uint32, "Bfloats": np.uint16}
+ELEMENTS = {"Doubles": np.float64, "Ints": np.int32, "Unsigneds": np.uint32, "Halves": np.uint16}
+REAL_ARRAYS = "Reals", "Operands"
 
 
-def address(array: Any) -> int:
-    """Where a device array's first element lies."""
-    return array.data.ptr
-
-
-def pack(array: Array | None) -> Array:
+def pack(array: Array | None, copy: int = 0) -> Array:
     """The bytes of a View. CuPy passes a host array of one element by value."""
     if array is None:
         return np.zeros(1, VIEW_DTYPE)
     unused, size = (0,) * (4 - array.ndim), array.itemsize
     strides = [stride // size for stride in array.strides]
-    packed = VIEW.pack(address(array), *strides, *unused, *array.shape, *unused)
+    packed = VIEW.pack(address(array), copy, *strides, *unused, *array.shape, *unused)
     return np.frombuffer(packed, VIEW_DTYPE)
 
 
 class Kernels:
     """Compiles each file when it is first needed, and launches on the current stream."""
 
-    def __init__(self, cupy: Any) -> None:
-        self.cupy = cupy
+    def __init__(self, cupy: Any, copies: Copies, fp16: bool) -> None:
+        self.cupy, self.copies = cupy, copies
+        self.prelude = "#define FP16\n" if fp16 else ""
         self.modules: dict[tuple[str, np.dtype[Any]], Any] = {}
         self.compiled: dict[tuple[str, np.dtype[Any]], Any] = {}
 
-    def replacement(self, name: str) -> Callable[..., None]:
-        """What stands in for a `@fusable` function. The two that need scratch space are methods."""
-        return getattr(self, name, None) or partial(self.launch, name)
+    def replacement(self, function: Callable[..., None]) -> Callable[..., None]:
+        """What runs for a `@fusable` function: its kernel or, if it has none, its array code."""
+        name = function.__name__
+        if name not in declarations():
+            return partial(self.array_code, function)
+        return self.gradient_norm if name == "gradient_norm" else partial(self.launch, name)
+
+    def array_code(self, function: Callable[..., None], /, *args: Any, **kwargs: Any) -> None:
+        for value in (*args, *kwargs.values()):
+            if hasattr(value, "strides") and not isinstance(value, np.generic):
+                self.copies.spoil(value)
+        function(*args, **kwargs)
 
     def gradient_norm(self, grads: Array, norm: Array) -> None:
         shares = self.cupy.empty(flat(grads.shape).blocks, np.float64)
         self.launch("sum_squares", grads, shares)
         self.launch("gradient_norm", shares, norm)
 
-    def additive_attention_backward(self, *args: Array, **kwargs: Array) -> None:
-        alpha = kwargs["alpha"] if "alpha" in kwargs else args[5]
-        dscores = self.cupy.empty(alpha.shape, alpha.dtype)
-        self.launch("additive_attention_backward", *args, **kwargs, dscores=dscores)
-
     def launch(self, name: str, /, *args: Any, **kwargs: Any) -> None:
         """A kernel cannot check its arguments, so they are checked here against its declaration."""
-        parameters = declarations()[name].parameters
+        _, parameters, arrangement, covered = declarations()[name]
         given = dict(zip(parameters, args), **kwargs)
         if given.keys() != parameters.keys() or len(args) + len(kwargs) != len(parameters):
             raise TypeError(f"The kernel {name} takes {', '.join(parameters)}.")
-        real = next(given[label].dtype for label, kind in parameters.items() if kind == "Reals")
+        reals = (given[label] for label, kind in parameters.items() if kind in REAL_ARRAYS)
+        real = next((array.dtype for array in reals if array is not None), np.dtype(np.float32))
         packed: list[Any] = []
         for label, kind in parameters.items():
             value = given[label]
@@ -70,9 +73,9 @@ class Kernels:
             wanted = ELEMENTS.get(kind, real)
             if value is not None and (isinstance(value, np.ndarray) or value.dtype != wanted):
                 raise TypeError(f"{name}: {label} must be a device array of {np.dtype(wanted)}.")
-            packed.append(pack(value))
-        arrangement, covered = GRIDS[name]
-        blocks, threads = arrangement(given[covered].shape)
+            filling = kind == "Operands" and value is not None
+            packed.append(pack(value, self.copies.to_fill(value) if filling else 0))
+        blocks, threads = ARRANGEMENTS[arrangement](given[covered].shape)
         if all(blocks):
             self.kernel(name, real)(blocks, (threads,), tuple(packed))
 
@@ -80,7 +83,7 @@ class Kernels:
         if (name, real) not in self.compiled:
             file = declarations()[name].file
             if (file, real) not in self.modules:
-                code = source(file, real.name)
+                code = self.prelude + source(file, real.name)
                 self.modules[file, real] = self.cupy.RawModule(code=code, options=OPTIONS)
             self.compiled[name, real] = self.modules[file, real].get_function(name)
         return self.compiled[name, real]

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend.cuda.launch import Kernels, address
+from scratchnmt.backend.cuda.copies import address
+from scratchnmt.backend.cuda.launch import Kernels
 from scratchnmt.backend.cuda.layout import Matrix, column_major, describe
 from scratchnmt.backend.device import Array
 
 # From cudaDataType, cublasComputeType_t and cublasGemmAlgo_t.
-FLOAT32, FLOAT64, BF16 = 0, 1, 14
+FLOAT32, FLOAT64 = 0, 1
+HALVES = {"fp16": 2, "bf16": 14}
 COMPUTE_32F, COMPUTE_64F, COMPUTE_TF32 = 68, 70, 77
 DEFAULT_ALGORITHM = -1
 
@@ -24,13 +26,13 @@ FACTORS: dict[int, Array] = {FLOAT32: np.array([0, 1], np.float32), FLOAT64: np.
 
 
 class Products:
-    """One cuBLAS handle for each stream, and the bf16 copies of weight buffers."""
+    """One cuBLAS handle for each stream."""
 
     def __init__(
         self, cupy: Any, cublas: Any, kernels: Kernels, streams: Iterable[Any], precision: str
     ) -> None:
         self.cupy, self.cublas, self.kernels, self.precision = cupy, cublas, kernels, precision
-        self.mirrors: dict[range, Array] = {}  # by the addresses of the weights
+        self.copies = kernels.copies
         self.handles: dict[int, int] = {}
         self.workspaces: list[Array] = []
         for stream in streams:
@@ -44,6 +46,7 @@ class Products:
         """`out = a @ b` or `out += a @ b`. A view that cuBLAS cannot address is copied."""
         if not a.dtype == b.dtype == out.dtype or a.dtype not in (np.float32, np.float64):
             raise TypeError(f"Cannot multiply {a.dtype} by {b.dtype} into {out.dtype}.")
+        self.copies.spoil(out)
         if a.size == 0 or b.size == 0:
             if not accumulate:
                 out[...] = 0
@@ -61,21 +64,22 @@ class Products:
 
     def multiply(self, a: Array, b: Array, out: Array, accumulate: bool) -> None:
         m, n, k, batch, b_layout, a_layout, out_layout = column_major(a, b, out)
+        inputs = outputs = FLOAT64 if out.dtype == np.float64 else FLOAT32
+        compute = COMPUTE_TF32 if self.precision == "tf32" else COMPUTE_32F
+        a_start, b_start, alive = address(a), address(b), list[Array]()
         if out.dtype == np.float64:
-            inputs, outputs, compute = FLOAT64, FLOAT64, COMPUTE_64F
-        elif self.precision == "bf16" and out.ndim == 2:
-            inputs, outputs, compute = BF16, FLOAT32, COMPUTE_32F
-            (a, a_layout), (b, b_layout) = self.rounded(a, a_layout), self.rounded(b, b_layout)
-        else:  # under bf16 these are the stacks, which are too small to repay rounding them
-            inputs, outputs = FLOAT32, FLOAT32
-            compute = COMPUTE_32F if self.precision == "fp32" else COMPUTE_TF32
+            compute = COMPUTE_64F
+        elif self.rounds(out):
+            inputs = HALVES[self.precision]
+            a_start, a_layout = self.rounded(a, a_layout, alive)
+            b_start, b_layout = self.rounded(b, b_layout, alive)
 
         zero = FACTORS[outputs].ctypes.data
         one = zero + out.itemsize
         handle = self.handles[self.cupy.cuda.get_current_stream().ptr]
         start = handle, int(b_layout.flipped), int(a_layout.flipped), m, n, k, one
-        first = address(b), inputs, b_layout.leading
-        second = address(a), inputs, a_layout.leading
+        first = b_start, inputs, b_layout.leading
+        second = a_start, inputs, a_layout.leading
         result = one if accumulate else zero, address(out), outputs, out_layout.leading
         if batch == 1:
             self.cublas.gemm_ex(*start, *first, *second, *result, compute, DEFAULT_ALGORITHM)
@@ -83,25 +87,28 @@ class Products:
             stacks = *first, b_layout.stride, *second, a_layout.stride, *result, out_layout.stride
             self.cublas.gemm_strided_batched_ex(*start, *stacks, batch, compute, DEFAULT_ALGORITHM)
 
-    def rounded(self, x: Array, layout: Matrix) -> tuple[Array, Matrix]:
-        """A bf16 array that starts at the first element of x, and how to read x from it."""
-        start = address(x)
-        for addresses, mirror in list(self.mirrors.items()):
-            if start in addresses:
-                return mirror[addresses.index(start) :], layout
-        runs = x.T if layout.flipped else x
-        leading = -(-runs.shape[1] // 8) * 8  # tensor cores want each run to start on 16 bytes
-        copy = self.cupy.empty((len(runs), leading), np.uint16)
-        self.kernels.launch("round_matrix", runs, copy)
-        return copy, layout._replace(leading=leading)
+    def rounds(self, array: Array) -> bool:
+        return self.precision in HALVES and array.dtype == np.float32
+
+    def rounded(self, x: Array, layout: Matrix, alive: list[Array]) -> tuple[int, Matrix]:
+        """Where x lies in 16 bits, and how to read it. A copy that is made now goes to `alive`."""
+        if (start := self.copies.to_read(x)) is not None:
+            return start, layout
+        stack = x if x.ndim == 3 else x[None]
+        runs = (stack.swapaxes(1, 2) if layout.flipped else stack)[: None if layout.stride else 1]
+        count, height, width = runs.shape
+        leading = -(-width // 8) * 8  # tensor cores want each run to start on 16 bytes
+        alive.append(copy := self.cupy.empty((count, height, leading), np.uint16))
+        self.kernels.launch("round_matrices", runs, copy)
+        return address(copy), Matrix(layout.flipped, leading, height * leading if count > 1 else 0)
 
     def mirror(self, weights: Array) -> None:
         """Round a flat buffer once, rather than its matrices at every step of every time loop."""
-        if self.precision != "bf16" or weights.dtype != np.float32:
-            return
-        addresses = range(address(weights), address(weights) + weights.nbytes, weights.itemsize)
-        if addresses not in self.mirrors:
-            self.mirrors[addresses] = self.cupy.empty(weights.shape, np.uint16)
-            # Once the buffer is freed, its addresses will belong to other arrays.
-            weakref.finalize(weights, self.mirrors.pop, addresses)
-        self.kernels.launch("round_weights", weights, self.mirrors[addresses])
+        if self.rounds(weights):
+            copy = self.copies.by_start.get(address(weights)) or self.copies.add(weights, False)
+            self.kernels.launch("round_weights", weights, copy.halves)
+
+    def operand(self, array: Array) -> Array:
+        if self.rounds(array) and self.copies.of_operands and array.size:
+            self.copies.add(array, piecewise=True)
+        return array

@@ -80,11 +80,16 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         self.raw, self.owner = array, owner  # as in CuPy, a view keeps its base alive
         self.shape, self.strides, self.ndim = array.shape, array.strides, array.ndim
         self.dtype, self.itemsize = array.dtype, array.itemsize
-        self.size, self.nbytes = array.size, array.nbytes
+        self.size, self.nbytes, self.flags = array.size, array.nbytes, array.flags
 
     @property
     def data(self):
         return SimpleNamespace(ptr=self.raw.ctypes.data)
+
+    @property
+    def base(self):
+        if isinstance(self.owner, DeviceArray):
+            return self.owner if self.owner.base is None else self.owner.base
 
     @property
     def T(self):
@@ -117,6 +122,8 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def __array_function__(self, function, types, args, kwargs):
         if function is np.empty_like:
             return empty(self.shape, self.dtype)
+        if function is np.broadcast_to:
+            return DeviceArray(np.broadcast_to(self.raw, args[1]), self)
         if function is np.concatenate and len(args[0]) > 8:
             assert not streams.Stream.recording, "CuPy would upload a table of addresses"
         return compute(function, *args, **kwargs) if function in FUNCTIONS else NotImplemented
@@ -169,5 +176,4 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return compute(np.sum, self, **kwargs)
 
     def take(self, indices, axis):
-        settle_indices(indices)
-        return compute(np.take, self, indices, axis=axis)
+        return compute(np.take, self, indices, axis=axis, mode="clip")  # they may be stale as yet
