@@ -1,0 +1,164 @@
+"""The Transformer of Vaswani et al., with normalisation before each sublayer.
+
+Derivation: derivations/31-transformer.md. Its width d is the size of an embedding.
+"""
+
+from typing import Any, ClassVar, NamedTuple
+
+from scratchnmt.backend import Array, zeros
+from scratchnmt.errors import UserError
+from scratchnmt.layers import Dropout, LayerNorm
+from scratchnmt.layers.cache import KeyValueCache
+from scratchnmt.layers.hooks import show
+from scratchnmt.layers.layer_norm import NormCache
+from scratchnmt.layers.positions import Positions
+from scratchnmt.models.base import Context, EncoderDecoder
+from scratchnmt.models.blocks import (
+    DecoderBlock,
+    DecoderBlockCache,
+    EncoderBlock,
+    EncoderBlockCache,
+    SublayerCache,
+)
+from scratchnmt.models.config import ModelConfig, Option
+
+
+class Source(NamedTuple):
+    """What the decoder reads in training."""
+
+    states: Array  # (S, B, d)
+    lengths: Array  # (B,)
+
+
+class RememberedSource(NamedTuple):
+    """What it reads in a search."""
+
+    kv: list[Array]  # (B, S, 2d) for each block, the keys and values of the states
+    lengths: Array  # (B,)
+
+
+class EncodeCache(NamedTuple):
+    blocks: list[EncoderBlockCache]
+    norm: NormCache
+    mask: Array | None
+
+
+def weights_of(cache: SublayerCache) -> Array:
+    """The attention weights (A, B, T, S) of a sublayer."""
+    return cache.f.attention.alpha.swapaxes(0, 1)
+
+
+class Transformer(EncoderDecoder):
+    """Attention alone. No step waits for another, so training has no loop over time."""
+
+    OPTIONS = EncoderDecoder.OPTIONS | {
+        "heads": Option(4, "Attention heads; they must divide --embed-size.", (1, 64)),
+        "feedforward_size": Option(512, "Inner size of a feed-forward block.", (1, 32768)),
+        "decoder_layers": Option(1, "Depth of the decoder.", (1, 16)),
+    }
+    PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
+        "small": {
+            "embed_size": 128,
+            "feedforward_size": 256,
+            "encoder_layers": 3,
+            "decoder_layers": 2,
+            "dropout": 0.1,
+            "embedding_dropout": 0.1,
+            "lr": 4e-3,
+            "warmup": 0.1,
+        },
+        "best": {
+            "embed_size": 128,
+            "feedforward_size": 256,
+            "encoder_layers": 4,
+            "decoder_layers": 4,
+        },
+    }
+    CHECKS: ClassVar[list[dict[str, Any]]] = [
+        {"embed_size": 4, "feedforward_size": 3, "heads": 2, "decoder_layers": 2},
+    ]
+
+    def __init__(self, config: ModelConfig) -> None:
+        d = config.embed_size
+        super().__init__(config, output_size=d)
+        block = d, self.options["heads"], self.options["feedforward_size"], config.dropout
+        self.positions = Positions()
+        self.encoder = [EncoderBlock(*block) for _ in range(config.encoder_layers)]
+        self.encoder_norm = LayerNorm(d)
+        self.encoder_dropout = Dropout(config.encoder_dropout)
+        self.decoder = [DecoderBlock(*block) for _ in range(self.options["decoder_layers"])]
+        self.output.norm = LayerNorm(d)  # (31.10) needs it, with or without --layer-norm
+
+    @classmethod
+    def check(cls, config: ModelConfig) -> None:
+        super().check(config)
+        heads = config.own.get("heads", cls.OPTIONS["heads"].default)
+        if config.embed_size % heads:
+            raise UserError(
+                f"--embed-size {config.embed_size} cannot be cut into {heads} equal heads. "
+                "Make it a multiple of --heads."
+            )
+
+    def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
+        x, _ = self.positions.forward(x)  # (31.2)
+        caches = []
+        for number, block in enumerate(self.encoder, 1):
+            x, cache = block.forward(x, lengths, key)  # (31.3) and (31.4)
+            caches.append(cache)
+            show("heads", **{f"encoder_{number}": weights_of(cache.attention)})
+        states, norm_cache = self.encoder_norm.forward(x)  # (31.5)
+        states, mask = self.encoder_dropout.forward(states, key)
+        return Context(Source(states, lengths), state=None), EncodeCache(caches, norm_cache, mask)
+
+    def decode(
+        self, y: Array, context: Context, key: Array | None
+    ) -> tuple[Array, None, list[DecoderBlockCache]]:
+        states, lengths = context.memory
+        y, _ = self.positions.forward(y)  # (31.6)
+        caches = []
+        for number, block in enumerate(self.decoder, 1):
+            y, cache = block.forward(y, states, lengths, key)  # (31.7) to (31.9)
+            caches.append(cache)
+            show("heads", **{f"decoder_{number}": weights_of(cache.attention)})
+            show("heads", **{f"cross_{number}": weights_of(cache.cross)})
+        return y, None, caches
+
+    def decode_backward(self, dy: Array, cache: list[DecoderBlockCache]) -> tuple[Array, Array]:
+        dstates = zeros(*cache[0].cross.f.states.shape, like=dy)
+        for block, block_cache in zip(reversed(self.decoder), reversed(cache)):
+            dy, term = block.backward(dy, block_cache)  # (31.11)
+            dstates += term  # (31.12)
+        return self.positions.backward(dy, None), dstates  # (24.4)
+
+    def encode_backward(self, dstates: Array, cache: EncodeCache) -> Array:
+        dstates = self.encoder_dropout.backward(dstates, cache.mask)  # (6.3)
+        dx = self.encoder_norm.backward(dstates, cache.norm)  # (19.8)
+        for block, block_cache in zip(reversed(self.encoder), reversed(cache.blocks)):
+            dx = block.backward(dx, block_cache)  # (31.11)
+        return self.positions.backward(dx, None)  # (24.4)
+
+    def attention_weights(self, cache: list[DecoderBlockCache]) -> Array:
+        """The mean of the heads of the last block but one, which aligns words best."""
+        return weights_of(cache[-2:][0].cross).mean(axis=0).swapaxes(0, 1)
+
+    # The search calls the rest. Derivation: derivations/32-cache.md.
+
+    def start(self, source: Array, lengths: Array) -> Context:
+        states = super().start(source, lengths).memory.states
+        kv = [block.cross.f.remember(states) for block in self.decoder]
+        cache = KeyValueCache.begin(len(self.decoder), self.options["heads"], states, lengths)
+        return Context(RememberedSource(kv, lengths), state=cache)
+
+    def advance(self, previous: Array, context: Context) -> tuple[Array, KeyValueCache]:
+        (kv, lengths), cache = context
+        y, _ = self.target_words.forward(previous[None], None)
+        y, _ = self.positions.forward(y, first=cache.position)  # (31.6)
+        for layer, block in enumerate(self.decoder):
+            y = block.step(y, cache.of_layer(layer), kv[layer], lengths)  # (31.7) to (31.9)
+        return y[0], cache._replace(position=cache.position + 1)
+
+    def reorder(self, state: KeyValueCache, rows: Array) -> KeyValueCache:
+        return state.reordered(rows)
+
+    def make_room(self, state: KeyValueCache, steps: int) -> KeyValueCache:
+        return state.with_room(steps)
