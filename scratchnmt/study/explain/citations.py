@@ -1,27 +1,45 @@
-"""The lines of code that cite an equation's number."""
+"""The code that the page quotes: the statements that cite an equation, or a whole function."""
 
+import ast
 import inspect
 import pkgutil
-from typing import NamedTuple
+import textwrap
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 
-class Line(NamedTuple):
+class Quotation(NamedTuple):
     file: str
-    number: int
     function: str
-    text: str
+    lines: dict[int, str]  # by their numbers in the file
 
 
-def cited_lines(citation: str) -> list[Line]:
-    """For `layers.lstm:lstm_cell_forward (4.4)`, the lines of that function which cite (4.4)."""
+def cited_object(citation: str) -> Any:
+    """The function in a citation such as `layers.lstm:lstm_cell_forward (4.4)`."""
+    return pkgutil.resolve_name(f"scratchnmt.{citation.split()[0]}")
+
+
+def source_lines(function: Callable[..., Any]) -> dict[int, str]:
+    lines, first = inspect.getsourcelines(function)
+    return dict(enumerate(textwrap.dedent("".join(lines)).splitlines(), first))
+
+
+def quote(citation: str) -> Quotation:
+    """Each whole statement of the function that has the number in a comment on it or above it."""
     name, number = citation.split()
     module, function = name.split(":")
-    lines, first = inspect.getsourcelines(pkgutil.resolve_name(f"scratchnmt.{name}"))
-    found = [
-        Line(module.replace(".", "/") + ".py", index, function, line.strip())
-        for index, line in enumerate(lines, first)
-        if number in line.partition("# ")[2]
-    ]
-    if not found:
+    source = source_lines(cited_object(citation))
+    before, tree = min(source) - 1, ast.parse("\n".join(source.values()))
+    statements = sorted(
+        (before + node.lineno, before + (node.end_lineno or node.lineno))
+        for node in ast.walk(tree)
+        if isinstance(node, ast.stmt) and not hasattr(node, "body")
+    )
+    lines: dict[int, str] = {}
+    for citing in (n for n, line in source.items() if number in line.partition("# ")[2]):
+        first, last = next(span for span in statements if span[1] >= citing)
+        span = range(min(first, citing), last + 1)
+        lines |= zip(span, textwrap.dedent("\n".join(source[n] for n in span)).splitlines())
+    if not lines:
         raise LookupError(f"No line of {name} cites {number}.")
-    return found
+    return Quotation(module.replace(".", "/") + ".py", function, lines)

@@ -8,7 +8,7 @@ import numpy as np
 from scratchnmt.backend import Array
 from scratchnmt.study.explain.backward import norms
 from scratchnmt.study.explain.explanation import Explanation
-from scratchnmt.study.explain.tree import Node
+from scratchnmt.study.explain.tree import Node, reasons
 from scratchnmt.text.ids import BOS, EOS
 
 UNITS = 32
@@ -44,8 +44,10 @@ def value_data(found: Explanation, name: str) -> dict[str, Any]:
         ]
     elif kind == "once":
         rows = vectors(array.reshape(1, -1))
+    elif kind == "source" or array.ndim == 1:
+        rows = numbers(array)
     else:
-        rows = numbers(array) if kind == "source" or array.ndim == 1 else vectors(array)
+        rows = vectors(array.reshape(len(array), -1))
     return {"kind": kind, "rows": rows}
 
 
@@ -56,27 +58,52 @@ def candidates(found: Explanation) -> list[list[int]]:
 
 
 def target_pieces(found: Explanation, ids: Iterable[int]) -> list[str]:
-    return found.description.target.pieces(ids)
+    """A reserved piece of the translation is labelled with the text that it stands for."""
+    ids, written = list(ids), dict(zip(found.translation.ids, found.translation.pieces))
+    return [written.get(i, piece) for i, piece in zip(ids, found.description.target.pieces(ids))]
+
+
+def tree_data(found: Explanation) -> list[dict[str, Any]]:
+    def node_data(node: Node, why: str) -> dict[str, Any]:
+        return {
+            "parent": node.parent,
+            "piece": target_pieces(found, [node.piece])[0],
+            "total": node.total,
+            "chosen": node.chosen,
+            "ends": node.piece == EOS,
+            "why": why.replace(" -", " −"),
+        }
+
+    whys = reasons(found.tree, found.search.length_penalty, found.limit)
+    return [
+        {
+            "kept": list(map(node_data, kept, why)),
+            "pruned": list(map(node_data, pruned, why[len(kept) :])),
+            "others": others,
+        }
+        for (kept, pruned, others), why in zip(found.tree, whys)
+    ]
+
+
+def maps_data(found: Explanation) -> list[dict[str, Any]]:
+    """The attention maps on offer: the one that --alignments reads, and then each layer's heads."""
+    alpha = found.values.source.get("alpha")
+    layers = {} if alpha is None else {"as in --alignments": alpha[None]}
+    return [
+        {"title": title.replace("_", " "), "heads": numbers(heads)}
+        for title, heads in (layers | found.values.heads).items()
+    ]
 
 
 def page_data(found: Explanation, names: Iterable[str]) -> dict[str, Any]:
-    """`names` are the values that the equations show."""
-
-    def nodes(group: list[Node]) -> list[dict[str, Any]]:
-        pieces = target_pieces(found, [node.piece for node in group])
-        return [
-            node._asdict() | {"piece": piece, "total": round(node.total, 6), "ends": ends}
-            for node, piece, ends in zip(group, pieces, (node.piece == EOS for node in group))
-        ]
-
-    source_ids, ids = found.translation.source_ids, [BOS, *found.followed, EOS]
+    """`names` are the values that the page shows."""
+    translation, ids = found.translation, [BOS, *found.followed, EOS]
+    reach = {} if found.reach is None else found.reach._asdict()
     return {
-        "source": {"ids": source_ids, "pieces": found.description.source.pieces(source_ids)},
+        "source": {"ids": translation.source_ids, "pieces": translation.source_pieces},
         "target": {"ids": ids, "pieces": target_pieces(found, ids)},
-        "tree": [
-            {"kept": nodes(kept), "pruned": nodes(pruned), "others": others}
-            for kept, pruned, others in found.tree
-        ],
+        "maps": maps_data(found),
+        "tree": tree_data(found),
         "values": {name: value_data(found, name) for name in names},
-        "reach": found.reach and {name: numbers(a) for name, a in found.reach._asdict().items()},
+        "reach": {name: numbers(array) for name, array in reach.items() if array is not None},
     }

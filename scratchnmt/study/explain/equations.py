@@ -1,38 +1,15 @@
-"""The page's equations as HTML: what equations.toml says, joined to the notes and the source."""
+"""An entry as HTML: its equations from the notes, its code from the source, and its values."""
 
-import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
-from importlib.resources import files
 from itertools import groupby
-from operator import attrgetter
-from typing import Any
 
-from scratchnmt.study.explain.citations import cited_lines
+from scratchnmt.layers import Parameter
+from scratchnmt.study.explain.citations import Quotation, quote
 from scratchnmt.study.explain.explanation import Explanation
+from scratchnmt.study.explain.outline import Entry
 from scratchnmt.study.notes.markup import coloured, formula, mathml
 from scratchnmt.study.notes.shelf import formulas
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
-
-Entry = dict[str, Any]
-
-
-def asset(name: str) -> str:
-    return (files(__package__) / name).read_text(encoding="utf-8")
-
-
-def outline(found: Explanation) -> dict[str, list[Entry]]:
-    """The entries of each part of the page. One whose values this run lacks is left out."""
-    table, known = tomllib.loads(asset("equations.toml")), found.values.kinds().keys()
-    entries = table["entry"]
-    return {
-        part: [entries[key] for key in keys if entries[key]["values"].keys() <= known]
-        for part, keys in table[found.model.config.arch].items()
-    }
 
 
 def prose(text: str) -> str:
@@ -45,38 +22,40 @@ def shape(sizes: tuple[int, ...]) -> str:
     return "\u00a0×\u00a0".join(f"{size:,}" for size in sizes) or "a number"
 
 
-def code_html(citations: list[str]) -> Iterator[str]:
-    lines = [line for citation in citations for line in cited_lines(citation)]
-    for (file, function), group in groupby(lines, attrgetter("file", "function")):
-        yield f'<figure class="code" data-file="{file}">'
-        yield f"<figcaption>{file} · {function}</figcaption>"
-        for line in group:
-            yield f'<pre data-line="{line.number}"><code>{coloured(line.text)}</code></pre>'
+def code_html(quotations: Iterable[Quotation]) -> Iterator[str]:
+    for (file, function), group in groupby(quotations, lambda each: (each.file, each.function)):
+        lines = {number: text for each in group for number, text in each.lines.items()}
+        yield f'<figure class="code" data-file="{escape(file)}">'
+        yield f"<figcaption>{escape(file)} · {escape(function)}</figcaption>"
+        for number, text in sorted(lines.items()):
+            yield f'<pre data-line="{number}"><code>{coloured(text)}</code></pre>'
         yield "</figure>"
 
 
-def values_html(found: Explanation, entry: Entry) -> Iterator[str]:
-    """A frame for each value, which the scripts fill."""
-    for name, symbol in entry["values"].items():
-        kind = found.values.kinds()[name]
-        sizes = getattr(found.values, kind)[name].shape[kind != "once" :]
-        yield (
-            f'<div class="value"><div class="symbol">{mathml(symbol)}'
-            f'<span class="shape">{shape(sizes)}</span></div><div data-value="{name}"></div></div>'
-        )
+def value_html(found: Explanation, name: str, symbol: str) -> str:
+    """A frame, which the scripts fill. The symbol is HTML."""
+    kind = found.values.kinds()[name]
+    sizes = getattr(found.values, kind)[name].shape[kind != "once" :]
+    return (
+        f'<div class="value"><div class="symbol">{symbol}<span class="shape">{shape(sizes)}</span>'
+        f'</div><div data-value="{escape(name)}"></div></div>'
+    )
 
 
 def weights_html(found: Explanation, entry: Entry) -> Iterator[str]:
-    for name, symbol in entry.get("weights", {}).items():
-        sizes = attrgetter(name)(found.model).value.shape
-        yield f"<li>{mathml(symbol)} is <code>{name}</code>, {shape(sizes)}</li>"
+    layers = dict(found.model.sublayers())
+    for name, symbol in entry.weights.items():
+        path, _, attribute = name.rpartition(".")
+        parameter: Parameter = getattr(layers[f"{path}."], attribute)
+        yield f"<li>{mathml(symbol)} is <code>{name}</code>, {shape(parameter.value.shape)}</li>"
 
 
 def entry_html(found: Explanation, entry: Entry) -> str:
-    written = "".join(formula(formulas()[number].latex, number) for number in entry["equations"])
+    written = "".join(formula(formulas()[number].latex, number) for number in entry.equations)
+    code = "".join(code_html(map(quote, entry.code)))
+    values = "".join(value_html(found, name, mathml(s)) for name, s in entry.values.items())
     return (
-        f'<article class="equation"><div class="theory">{written}<p>{prose(entry["says"])}</p>'
+        f'<article class="equation"><div class="theory">{written}<p>{prose(entry.says)}</p>'
         f'<ul class="weights">{"".join(weights_html(found, entry))}</ul></div>'
-        f'<div class="practice">{"".join(code_html(entry["code"]))}'
-        f"{''.join(values_html(found, entry))}</div></article>\n"
+        f'<div class="practice">{code}{values}</div></article>\n'
     )

@@ -1,21 +1,20 @@
 """Translating one sentence, and recording all that its page will show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from scratchnmt.backend import CPU
-from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.decoding.translator import Search, Translation, Translator
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
+from scratchnmt.layers.hooks import watching
 from scratchnmt.models import EncoderDecoder, build_model
 from scratchnmt.storage.folder import Description
 from scratchnmt.study.explain import backward
 from scratchnmt.study.explain.forward import Values, forward_values
-from scratchnmt.study.explain.observe import observe
 from scratchnmt.study.explain.tree import Column, beam_tree
 from scratchnmt.text.batches import make_batch
 from scratchnmt.text.tokenizer_base import Tokenizer, one_line
@@ -32,6 +31,8 @@ class Explanation:
     search: Search
     translation: Translation
     tree: list[Column]
+    limit: int  # the most pieces that the search could write
+    usual: str  # what `translate` gives, which differs if the page has to show `translate --raw`
     target: str | None
     followed: list[int]  # the ids that the steps follow: the target's, or else the translation's
     values: Values
@@ -51,14 +52,16 @@ def explain(
     source_ids = checked_ids(translator.source, sentence, "sentence")
     target_ids = None if target is None else checked_ids(translator.target, target, "target")
     search = translator.settings(**flags)
-    with observe(BeamSearch.run_with_tree) as calls:
-        translation = translator.search([sentence], search, [1])[0][0]
-    if not translation.ids:
+    translation, tree = searched(translator, sentence, search)
+    usual = translation.text
+    # `score` reads a sentence as it is, and a tree shows nothing that was done outside the search.
+    if not tree or (target_ids and translation.source_ids != source_ids):
+        translation, tree = searched(translator, sentence, replace(search, raw=True))
+    if not tree:
         raise UserError("The model gives no translation a probability: its training diverged.")
-    tree = beam_tree(calls.last(BeamSearch.run_with_tree)["levels"], translation.ids)
 
     followed = target_ids or translation.ids
-    batch = make_batch([source_ids], [followed])
+    batch = make_batch([translation.source_ids], [followed])
     with CPU.active(), np.errstate(all="ignore"):  # on a GPU, kernels replace the code to be shown
         model = cpu_copy(translator, np.float32)
         values, cache = forward_values(model, batch)
@@ -69,6 +72,8 @@ def explain(
             search,
             translation,
             tree,
+            translator.limit(translation.source_ids, search),
+            usual,
             target and one_line(target),
             followed,
             values,
@@ -77,7 +82,32 @@ def explain(
             backward.add_backward_values(values, model, cache)
             found.reach = backward.reach(cpu_copy(translator, np.float32), batch, values)
             found.check = backward.check_one_weight(cpu_copy(translator, np.float64), batch)
+    drop_misfits(values, len(translation.source_ids), len(followed) + 1)
     return found
+
+
+def searched(
+    translator: Translator, sentence: str, search: Search
+) -> tuple[Translation, list[Column]]:
+    """The translation, and the tree of the last search if that is where it came from."""
+    with watching() as seen:
+        translation = translator.search([sentence], search, [1])[0][0]
+    tree, log_ps = [], []
+    for _, name, value in (shown for shown in seen if shown.kind == "search"):
+        if name == "log_p":
+            log_ps.append(value)
+        else:
+            tree, log_ps = beam_tree(value, log_ps, translation.ids), []
+    return translation, tree
+
+
+def drop_misfits(values: Values, pieces: int, steps: int) -> None:
+    """Keep only what can be drawn. A user's model may run a layer twice, or on a shorter source."""
+    sizes = {"once": (), "pieces": (pieces,), "source": (steps, pieces), "heads": (steps, pieces)}
+    for name, kind in values.kinds().items():
+        array, wanted = getattr(values, kind)[name], sizes.get(kind, (steps,))
+        if array.shape[kind == "heads" :][: len(wanted)] != wanted or not np.isfinite(array).all():
+            del getattr(values, kind)[name]
 
 
 def checked_ids(tokenizer: Tokenizer, text: str, role: str) -> list[int]:
@@ -95,6 +125,6 @@ def checked_ids(tokenizer: Tokenizer, text: str, role: str) -> list[int]:
 def cpu_copy(translator: Translator, dtype: DTypeLike) -> EncoderDecoder:
     """The translator's model, with gradients of its own that start at zero."""
     (original,), to_host = translator.models, translator.device.to_host
-    model = build_model(original.config)
+    model = build_model(original.config, type(original))
     Weights(model, dtype).load({n: to_host(p.value) for n, p in original.parameters().items()})
     return model

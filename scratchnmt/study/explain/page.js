@@ -3,7 +3,7 @@
 const STEPS = data.target.pieces.length - 1;
 
 /** `level` is the step in the search, which may go on for longer than the translation does. */
-const chosen = { step: 0, level: 0, position: 0, wholeLoss: false, section: "" };
+const chosen = { step: 0, level: 0, position: 0, layer: 0, head: 0, wholeLoss: false, section: "" };
 
 function choose(change) {
   const within = (index, count) => Math.max(0, Math.min(count - 1, index));
@@ -11,6 +11,8 @@ function choose(change) {
   chosen.level = within(change.level ?? chosen.step, Math.max(STEPS, data.tree.length));
   chosen.step = within(chosen.level, STEPS);
   chosen.position = within(chosen.position, data.source.pieces.length);
+  chosen.layer = within(chosen.layer, data.maps.length);
+  chosen.head = within(chosen.head, data.maps[chosen.layer]?.heads.length ?? 1);
   update();
   writeAddress();
 }
@@ -25,7 +27,9 @@ function goTo(section) {
 function writeAddress() {
   if (location.protocol === "about:") return; // a notebook's frame has no address
   const fields = new URLSearchParams({ step: chosen.step + 1 });
-  if (chosen.position) fields.set("piece", chosen.position + 1);
+  for (const [name, index] of [["piece", chosen.position], ["layer", chosen.layer], ["head", chosen.head]]) {
+    if (index) fields.set(name, index + 1);
+  }
   if (chosen.section) fields.set("section", chosen.section);
   if (location.hash !== `#${fields}`) history.replaceState(null, "", `#${fields}`);
 }
@@ -34,7 +38,7 @@ function readAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const index = (name) => (parseInt(fields.get(name)) || 1) - 1;
   const section = all("section").find(({ id }) => id === fields.get("section") || fields.has(id));
-  choose({ step: index("step"), position: index("piece") });
+  choose({ step: index("step"), position: index("piece"), layer: index("layer"), head: index("head") });
   if (section) goTo(section);
 }
 
@@ -59,8 +63,9 @@ function pressPiece(row, index) {
   centre(buttons[index], row);
 }
 
+const buttons = (labels, key) => chooseOnClick(labels.map((label) => make("button", label)), key);
+
 function build() {
-  const buttons = (labels, key) => chooseOnClick(labels.map((l) => make("button", l)), key);
   one("#steps").append(...buttons(stepPieces(), "step"));
   for (const box of all(".source-choices")) box.append(...buttons(sourcePieces(), "position"));
   for (const side of ["source", "target"]) {
@@ -68,10 +73,10 @@ function build() {
     const tiles = pieces.map((text, i) => make("div.tile", piece(text, side), make("small", ids[i])));
     one(`#${side}-pieces`).append(...tiles);
   }
-  if (data.values.alpha) {
-    chooseOnClick(drawMap(data.values.alpha.rows), "step");
-    window.addEventListener("resize", fitMap);
-  }
+  if (data.maps.length > 1) one("#layers").append(...buttons(data.maps.map((map) => map.title), "layer"));
+  const heads = Math.max(0, ...data.maps.map((map) => map.heads.length));
+  if (heads > 1) one("#heads").append(...buttons(Array.from({ length: heads }, (_, i) => `head ${i + 1}`), "head"));
+  window.addEventListener("resize", fitMap);
   drawTree((level) => choose({ level }));
   chooseOnClick(all("#which-loss button"), "wholeLoss");
   one("#previous").addEventListener("click", () => choose({ step: chosen.step - 1 }));
@@ -98,9 +103,21 @@ function update() {
     const name = slot.dataset.value;
     if (data.values[name]) slot.replaceChildren(valueFigure(name, step, position));
   }
-  if (data.reach) updateBackward();
+  if (data.reach.source) updateBackward();
   followInTree(level);
-  if (data.values.alpha) followInMap(data.values.alpha.rows, step);
+  if (data.maps.length) updateMap();
+}
+
+/** The weights that the map holds now. */
+let drawn;
+
+function updateMap() {
+  const { heads } = data.maps[chosen.layer];
+  press(all("#layers button"), chosen.layer);
+  press(all("#heads button"), heads.length > 1 ? chosen.head : -1);
+  all("#heads button").forEach((button, i) => (button.disabled = heads.length === 1 || i >= heads.length));
+  if (drawn !== heads[chosen.head]) chooseOnClick(drawMap((drawn = heads[chosen.head])), "step");
+  followInMap(drawn, chosen.step);
 }
 
 function updateBackward() {
@@ -111,6 +128,7 @@ function updateBackward() {
   press(all("#which-loss button"), Number(wholeLoss));
   const row = wholeLoss ? STEPS : step;
   one("#reach-source").replaceChildren(columns(sourcePieces(), data.reach.source[row]));
+  if (!data.reach.states) return;
   const states = data.reach.states[row].slice(0, row + 2); // no gradient flows to a later step
   const labels = [make("span.piece", "start"), ...stepPieces()];
   one("#reach-states").replaceChildren(columns(labels, states, step + 1));

@@ -11,19 +11,21 @@ from string import Template
 from scratchnmt import __version__
 from scratchnmt.storage.files import replacing
 from scratchnmt.study.explain.data import UNITS, page_data
-from scratchnmt.study.explain.equations import asset, entry_html, outline
+from scratchnmt.study.explain.equations import code_html, entry_html, value_html
 from scratchnmt.study.explain.explanation import Explanation
+from scratchnmt.study.explain.outline import outline, own_code, own_values
 from scratchnmt.study.notes import markup
 
 STYLES = "page.css", "figures.css", "equations.css"
 SCRIPTS = "figures.js", "map.js", "tree.js", "page.js"
 LONG = 24  # pieces; a longer sentence is set in smaller type
 
-ARCHITECTURES = {
-    "luong": "An LSTM decoder with multiplicative attention",
-    "bahdanau": "A GRU decoder with additive attention",
-    "plain": "A GRU encoder and decoder, without attention",
-}
+OVERVIEW = "p", "loss", "context"
+"""Values that the page draws outside the entries, if the run has them."""
+
+
+def asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def fill(template: str, html: dict[str, str], **text: object) -> str:
@@ -58,15 +60,41 @@ def backward_html(found: Explanation, equations: str) -> str:
     )
 
 
+def own_html(found: Explanation, names: list[str]) -> str:
+    values = (value_html(found, name, f"<code>{escape(name)}</code>") for name in names)
+    code = code_html(own_code(found.model))
+    return fill("own.html", {"values": "".join(values), "code": "".join(code)})
+
+
+def features(found: Explanation) -> str:
+    """The classes of the page's body, by which its styles hide what does not apply."""
+    values, attends = found.values, "alpha" in found.values.source or bool(found.values.heads)
+    applies = {
+        "attention": attends,
+        "context": not attends and "context" in values.once,
+        "blind": not attends and "context" not in values.once,
+        "target": found.target is not None,
+        "raw": found.usual != found.translation.text,
+        "states": found.reach is not None and found.reach.states is not None,
+        "own": not found.model.is_built_in(),
+        "long": len(found.translation.source_ids) > LONG,
+    }
+    return " ".join(name for name in applies if applies[name])
+
+
 def render(found: Explanation) -> str:
     """The page. Its policy lets the browser run our script alone, and fetch nothing."""
-    parts, config = outline(found), found.model.config
+    parts, config, built_in = outline(found), found.model.config, found.model.is_built_in()
     html = {part: "".join(entry_html(found, e) for e in parts[part]) for part in parts}
-    names = {name: None for part in parts.values() for entry in part for name in entry["values"]}
+    own = [] if built_in else own_values(found)
+    wanted = {*OVERVIEW, *own, *(name for part in parts.values() for e in part for name in e.values)}
+    names = [name for name in found.values.kinds() if name in wanted]
+    options = (f"{name.replace('_', '-')} {value}" for name, value in config.own.items())
     data = json.dumps(page_data(found, names), ensure_ascii=False, separators=(",", ":"))
     script = '"use strict";\n' + "\n".join(map(asset, SCRIPTS))
     html |= {
         "backward": backward_html(found, html["backward"]),
+        "own": "" if built_in else own_html(found, own),
         "style": "\n".join([markup.STYLE, *map(asset, STYLES)]),
         "script": script,
         "data": data.replace("<", r"\u003c"),  # so that no piece can close the element
@@ -75,10 +103,8 @@ def render(found: Explanation) -> str:
         "page.html",
         html,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        features=("attention" if "alpha" in names else "no-attention")
-        + (" no-target" if found.target is None else " target")
-        + (" long" if len(found.translation.source_ids) > LONG else ""),
-        architecture=f"{config.arch} · {ARCHITECTURES[config.arch]}",
+        features=features(found),
+        architecture=" · ".join([config.arch, *options]),
         sizes=f"e = {config.embed_size}, h = {config.hidden_size}",
         parameters=f"{sum(p.value.size for p in found.model.parameters().values()):,}",
         source_language=found.description.languages[0],
@@ -87,6 +113,7 @@ def render(found: Explanation) -> str:
         target_vocabulary=f"{config.target_vocab:,}",
         sentence=found.sentence,
         translation=found.translation.text,
+        usual=found.usual,
         log_probability=signed(found.translation.log_probability, ".6f"),
         score=signed(found.translation.score, ".6f"),
         target=found.target or "",

@@ -15,7 +15,7 @@ function describe(node) {
   for (const other of levels.flat()) other.link.classList.toggle("pointed", path.includes(other));
   const pieces = path.map((each) => piece(each.piece, "target"));
   const hypothesis = make("p.pieces", ...pieces, `log P = ${fixed(node.total, 6)}`);
-  one("#hypothesis").replaceChildren(hypothesis, make("p", node.why ?? ""));
+  one("#hypothesis").replaceChildren(hypothesis, make("p", node.why));
 }
 
 function activate(node, focus) {
