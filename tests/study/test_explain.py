@@ -1,31 +1,40 @@
 """The numbers behind the page: each obeys its equation, and agrees with `score` and `translate`."""
 
-import sys
-
 import numpy as np
 import pytest
 
+from scratchnmt.decoding.frontier import Level
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Linear
+from scratchnmt.layers.hooks import watching
 from scratchnmt.models import Loss
 from scratchnmt.storage.folder import Description, SearchDefaults
 from scratchnmt.study.explain import backward, explain
 from scratchnmt.study.explain.explanation import MOST_PIECES, cpu_copy
-from scratchnmt.study.explain.observe import observe
-from scratchnmt.study.explain.tree import PRUNED
+from scratchnmt.study.explain.tree import PRUNED, beam_tree, reasons
 from scratchnmt.text.batches import make_batch
 from scratchnmt.text.ids import EOS
 from scratchnmt.text.words import ListTokenizer
-from tests.tiny import FORMS, assert_close, naive_cell, naive_sequence, softmax, tiny_model
+from tests.tiny import (
+    FORMS,
+    assert_close,
+    naive_cell,
+    naive_sequence,
+    randomised,
+    softmax,
+    tiny_model,
+)
 
 SENTENCE, TARGET = "我的猫看书", "abcabdca"  # no source piece twice, so that each has its own row
 every_form = pytest.mark.parametrize("form", FORMS)
 
 
-def translator_of(form="luong", seed=0):
+def translator_of(form="luong", seed=0, kind=None):
     source, target = ListTokenizer("char", SENTENCE, False), ListTokenizer("char", "abcd", False)
     model = tiny_model(form, seed, np.float32, target_vocab=len(target))
+    if kind:
+        model = randomised(kind(model.config), seed, np.float32)
     search = SearchDefaults(beam_size=4, length_penalty=1.0, max_length=7)
     return Translator([model], Description(model.config, source, target, ("zh", "en"), search))
 
@@ -63,12 +72,12 @@ def test_the_output_becomes_the_loss_and_the_first_gradient(form):
     found = explain(translator_of(form), SENTENCE, TARGET)
     v, output, wanted = arrays(found), found.model.output, [*found.followed, EOS]
     x = v["o"]
-    if output.bridge:
+    if "bridged" in v:
         close(v["bridged"], x := linear(output.bridge, x))
-    if output.norm:
+    if "normalised" in v:
         close(v["normalised"], x := normalised(output.norm, x))
-    if norm := getattr(found.model, "conv_norm", None):
-        close(v["levelled"], normalised(norm, v["convolved"]))
+    if "levelled" in v:
+        close(v["levelled"], normalised(found.model.conv_norm, v["convolved"]))
     close(v["logits"], linear(output.projection, x))
     close(v["p"], softmax(v["logits"]))
     close(v["loss"], -np.log(v["p"][np.arange(len(wanted)), wanted]))
@@ -101,6 +110,15 @@ def test_luongs_values_obey_its_equations():
     close(v["du"], v["dv"] @ model.combine.weight.value)
     close(v["combine.weight.grad"], v["dv"].T @ v["u"])
     close(v["dh_last"], v["dstate_before"][0] @ model.h_projection.weight.value)
+
+
+def test_the_values_of_luongs_variants_obey_their_equations():
+    found = explain(translator_of("luong-variants"), SENTENCE, TARGET)
+    v, model, h = arrays(found), found.model, found.model.config.hidden_size
+    close(v["keys"], (v["h_enc"][:, :h] + v["h_enc"][:, h:]) / np.sqrt(h))
+    close(v["scores"], v["h_dec"] @ v["keys"].T)
+    first, second = model.lower.layers
+    close(v["lowered"], naive_sequence(second, naive_sequence(first, v["y"])[0])[0])
 
 
 def test_bahdanaus_values_obey_its_equations():
@@ -142,10 +160,11 @@ def test_each_row_of_reach_is_a_backward_pass_from_that_loss_alone(form, monkeyp
     for row, dlosses in enumerate([*np.eye(steps), np.ones(steps)]):
         model = cpu_copy(translator, np.float64)
         _, cache = Loss(model).forward(make_batch([source], [found.followed]), None)
-        with observe(type(model.decoder).step_backward) as calls:
+        with watching() as seen:
             Loss(model).backward(dlosses[:, None], cache)
         table = model.source_words.embedding
-        dstates = calls.last(type(model.decoder).step_backward, model.decoder)["d"].states[0, :, 0]
+        shown = {name: value for _, name, value in seen}
+        dstates = np.vstack([shown["dstate_before"][0], shown["dstate"][:, 0]])
         expected = table.weight.grad[source] / table.scale, dstates
         for actual, gradient in zip(found.reach, expected):
             np.testing.assert_allclose(actual[row], np.linalg.norm(gradient, axis=1), rtol=1e-3)
@@ -173,21 +192,44 @@ def test_the_tree_holds_the_translation_and_what_lost_to_the_beam(size, seed):
     translator = translator_of("luong", seed)
     found = explain(translator, SENTENCE, beam_size=size)
     model, source = translator.models[0], found.translation.source_ids
+    allowed = sorted(set(range(len(translator.target))) - set(translator.target.unwritable))
     prefixes, chosen, room = [[]], [], size
-    for kept, pruned, others in found.tree:
-        assert 0 < len(kept) <= room and len(pruned) <= PRUNED
-        assert others == 0 or len(pruned) == PRUNED
+    for length, (kept, pruned, others) in enumerate(found.tree, 1):
+        pieces = [EOS] if length > 7 else [i for i in allowed if i != EOS or length > 1]
+        every = [[*prefix, i] for prefix in prefixes if EOS not in prefix for i in pieces]
+        totals = -Loss(model).forward(make_batch([source] * len(every), every), None)[0][:-1].sum(0)
+        listed = np.argsort(-totals)[: room + PRUNED]
         paths = [[*prefixes[node.parent], node.piece] for node in kept + pruned]
-        assert len(set(map(tuple, paths))) == len(paths)
-        totals = [node.total for node in kept + pruned]
-        assert totals == sorted(totals, reverse=True)
-        losses = Loss(model).forward(make_batch([source] * len(paths), paths), None)[0]
-        close(totals, -losses[:-1].sum(axis=0))
+        assert paths == [every[index] for index in listed]
+        assert len(kept) == min(room, len(every)) and len(paths) + others == len(every)
+        close([node.total for node in kept + pruned], totals[listed])
         chosen += [path for path, node in zip(paths, kept) if node.chosen]
         prefixes, room = paths[: len(kept)], room - sum(node.piece == EOS for node in kept)
     whole = [*found.translation.ids, EOS]
     assert chosen == [whole[: n + 1] for n in range(len(whole))]
-    assert any(column.pruned for column in found.tree) == (size > 1)
+
+
+def test_each_hypothesis_is_told_why_it_lost():
+    """The worked example of note 10, with A and B as the ids 3 and 4, and a beam of 2."""
+    table = np.full((5, 5), -np.inf)
+    table[[1, 3, 4], 2:] = np.log([[0.1, 0.5, 0.4], [0.3, 0.1, 0.6], [0.7, 0.2, 0.1]])
+    log_ps = [table[[1, 0]], table[[3, 4]], table[[4, 0]]]
+    log_ps[0][:, EOS] = log_ps[2][1] = -np.inf
+    steps = [([0, 0], [3, 4], [0.5, 0.4]), ([0, 1], [4, 2], [0.3, 0.28]), ([0], [2], [0.21])]
+    levels = [Level(0, np.array([a]), np.array([b]), np.log([c])) for a, b, c in steps]
+    _, second, third = reasons(beam_tree(levels, log_ps, [3, 4]), penalty=1.0, limit=9)
+    assert second[1] == (
+        "Kept at rank 2 of 6 candidates, with room for 2. It ends here. After the length penalty "
+        "its score is -0.6365, and the winner's -0.5202."
+    )
+    assert second[2] == (
+        "Pruned at rank 3 of 6 candidates, with room for 2. "
+        "It fell 0.6242 short of the cut-off, -1.2730."
+    )
+    assert third[0].endswith("its score is -0.5202, the best.")
+    early = reasons(beam_tree(levels[:2], log_ps, [4]), penalty=0.0, limit=9)[1][0]
+    assert "could reach -1.2040 at most, and the winner had already ended with -1.2730" in early
+    assert beam_tree(levels, log_ps, [4, 4]) == []
 
 
 @pytest.mark.parametrize(
@@ -210,17 +252,3 @@ def test_a_diverged_model_is_refused():
     translator.models[0].combine.weight.value[...] = np.nan
     with pytest.raises(UserError, match="diverged"):
         explain(translator, SENTENCE)
-
-
-def test_observing_copies_arrays_and_then_steps_aside():
-    def double(x):
-        y = 2 * x
-        return y
-
-    before = sys.gettrace()
-    with pytest.raises(ZeroDivisionError), observe(double) as calls:
-        double(np.ones(2))[...] = 0
-        raise ZeroDivisionError
-    double(np.zeros(2))
-    assert [call["y"].tolist() for call in calls.all(double)] == [[2, 2]]
-    assert sys.gettrace() is before

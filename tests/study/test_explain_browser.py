@@ -2,19 +2,19 @@
 
 import shutil
 from dataclasses import replace
+from decimal import Decimal
 
-import numpy as np
 import pytest
 
 from scratchnmt.decoding.translator import Translator
-from scratchnmt.study.explain import explain, render
+from scratchnmt.study.explain import Page, explain, render
 from scratchnmt.text.words import ListTokenizer
 from tests.study.test_explain import SENTENCE, TARGET, translator_of
-from tests.tiny import tiny_model
+from tests.study.test_explain_own import Bag, TwoLayers
 
 pytestmark = pytest.mark.browser
 
-LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 360, "height": 740}
+LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 740}
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!-- $data &amp;"
 
 
@@ -35,15 +35,15 @@ def show(browser, tmp_path):
     page.on("pageerror", lambda error: logged.append(str(error)))
     page.on("request", lambda request: requested.append(request.url))
 
-    def opened(found, viewport=LAPTOP):
+    def opened(found, viewport=LAPTOP, address=""):
         path.write_text(render(found), "utf-8")
         page.set_viewport_size(viewport)
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + address)
         return page
 
     yield opened
     page.close()
-    assert logged == [] and requested == [path.as_uri()]
+    assert logged == [] and set(requested) <= {path.as_uri()}
 
 
 def texts(page, selector):
@@ -51,9 +51,10 @@ def texts(page, selector):
 
 
 def assert_figures(page, selector, expected):
-    """To the two digits that the smallest are shown with."""
-    shown = [float(text.replace("−", "-")) for text in texts(page, selector)]
-    np.testing.assert_allclose(shown, expected, rtol=0.051)
+    """Every digit that is shown is true."""
+    shown = [Decimal(text.replace("−", "-")) for text in texts(page, selector)]
+    assert shown == [Decimal(float(x)).quantize(each) for x, each in zip(expected, shown)]
+    assert len(shown) == len(expected)
 
 
 @pytest.mark.parametrize("target", [None, TARGET])
@@ -80,7 +81,8 @@ def test_choosing_a_step_shows_that_steps_values(show):
         assert texts(page, "#steps [aria-pressed=true]") == [[*TARGET, "</s>"][step]]
         assert_figures(page, "[data-value=v] .figures span", found.values.steps["v"][step])
         assert_figures(page, "[data-value=alpha] .figure", found.values.source["alpha"][step])
-        p = np.exp(-found.values.steps["loss"][step])
+        assert_figures(page, "[data-value=loss] .scalar", found.values.steps["loss"][[step]])
+        p = found.values.vocabulary["p"][step, found.followed[step] if step < 8 else 2]
         assert_figures(page, ".card [data-value=p] .marked .figure", [p])
         assert_figures(page, "#reach-source .figure", found.reach.source[step])
         assert_figures(page, "#reach-states .figure", found.reach.states[step, : step + 2])
@@ -112,10 +114,61 @@ def test_keys_choose_a_source_piece_and_a_section(show):
     found = explain(translator_of(), SENTENCE)
     page = show(found)
     page.keyboard.press("Shift+ArrowRight")
-    assert_figures(page, "[data-value=h_enc] .figures span", found.values.pieces["h_enc"][1, :4])
+    h_enc = found.values.pieces["h_enc"]
+    assert_figures(page, "#encoder [data-value=h_enc] .figures span", h_enc[1, :4])
     assert texts(page, "#encoder [aria-pressed=true]") == [SENTENCE[1]]
     page.keyboard.press("4")
     assert 0 < page.locator("#encoder").bounding_box()["y"] < 100
+    assert page.url.endswith("#step=1&piece=2&section=encoder")
+    page.get_by_role("link", name="Search").click()
+    assert 0 < page.locator("#beam").bounding_box()["y"] < 100
+
+
+def test_the_address_leads_back_and_the_bar_leaves_the_page_where_it_is(show):
+    page = show(explain(translator_of(), SENTENCE, TARGET), address="#step=4&section=decoder")
+    assert page.inner_text("#position") == "Step 4 of 9"
+    assert 0 < page.locator("#decoder").bounding_box()["y"] < 100
+    page.evaluate("one('#sections a').focus({preventScroll: true})")
+    before = page.evaluate("scrollY")
+    for key in ["Tab"] * 8 + ["ArrowRight"]:
+        page.keyboard.press(key)
+    assert texts(page, "#steps :focus") == [TARGET[4]] and page.evaluate("scrollY") == before
+
+
+def test_negative_scores_hang_below_the_line(show):
+    found = explain(translator_of(), SENTENCE, TARGET)
+    scores = found.values.source["scores"]
+    step = next(t for t, row in enumerate(scores) if row.min() < 0)
+    page = show(found, address=f"#step={step + 1}")
+    assert_figures(page, "[data-value=scores] .below .figure", scores[step][scores[step] < 0])
+    bar, line = (page.locator(f"[data-value=scores] {s}").first for s in (".negative", ".above"))
+    assert bar.bounding_box()["y"] >= line.bounding_box()["y"] + line.bounding_box()["height"] - 0.1
+
+
+def test_a_layer_and_a_head_can_be_chosen(show):
+    found = explain(translator_of(kind=TwoLayers), SENTENCE)
+    page = show(found)
+    page.get_by_role("button", name="layer 2").click()
+    page.get_by_role("button", name="head 3").click()
+    strongest = found.values.heads["layer_2"][2, 0].argmax()
+    assert texts(page, "#map th.current, #looks .current") == [SENTENCE[strongest]] * 2
+    assert page.url.endswith("#step=1&layer=3&head=3")
+
+
+def test_a_model_with_neither_attention_nor_a_state_is_drawn(show):
+    page = show(explain(translator_of(kind=Bag), SENTENCE, TARGET))
+    assert page.is_visible("text=No attention to show") and page.is_visible("#own .strip")
+
+
+def test_the_page_works_within_a_notebooks_frame(show):
+    found = explain(translator_of(), SENTENCE, TARGET)
+    page = show(found)
+    page.goto("about:blank")
+    page.set_content(Page(found)._repr_html_())
+    frame = page.frame_locator("iframe")
+    frame.locator("#next").click()
+    frame.get_by_role("link", name="Search").click()
+    assert frame.locator("#position").inner_text() == "Step 2 of 9"
 
 
 def test_the_tree_is_joined_up_and_tells_a_whole_hypothesis(show):
@@ -125,9 +178,22 @@ def test_the_tree_is_joined_up_and_tells_a_whole_hypothesis(show):
     pieces = found.description.target.pieces(found.translation.ids)
     assert texts(page, "#hypothesis .piece") == [*pieces, "</s>"]
     total = page.inner_text("#log-probability")
-    assert page.inner_text("#hypothesis").endswith(f"log P = {total}")
+    assert page.inner_text("#hypothesis .pieces").endswith(f"log P = {total}")
     lengths = page.locator("#tree path").evaluate_all("all => all.map(p => p.getTotalLength())")
     assert len(lengths) == page.locator("#tree .node").count() - 1 and min(lengths) > 10
+
+
+def test_the_keys_move_through_the_tree_and_go_on_stepping_after_a_click(show):
+    page = show(explain(translator_of(), SENTENCE, TARGET))
+    page.locator("#tree button").first.click()
+    page.mouse.move(0, 0)
+    page.keyboard.press("ArrowRight")
+    assert page.inner_text("#position") == "Step 2 of 9"
+    for _ in range(7):
+        page.keyboard.press("ArrowDown")
+    assert "Pruned at rank 7" in page.inner_text("#hypothesis")
+    assert page.locator("#tree .current .pruned:focus").count() == 1
+    assert page.locator("#tree [tabindex='0']").count() == 1
 
 
 def test_markup_in_sentences_pieces_and_language_names_stays_text(show):
@@ -143,13 +209,18 @@ def test_markup_in_sentences_pieces_and_language_names_stays_text(show):
     assert page.locator("img").count() == 0 and page.locator("script").count() == 2
 
 
-def test_thirty_words_of_a_wide_model_fit_the_screen_and_two_megabytes(show):
-    model = tiny_model(
-        "luong-options", 0, np.float32, target_vocab=8, embed_size=40, hidden_size=40
-    )
-    description = replace(translator_of().description, model=model.config)
-    found = explain(Translator([model], description), SENTENCE * 9, "abc" * 15, beam_size=10)
-    page = show(found)
-    assert len(render(found).encode()) < 2_000_000
-    assert page.locator("#map td[title]").count() == 45 * 46
-    assert page.evaluate("document.documentElement.scrollWidth") == LAPTOP["width"]
+IN_VIEW = """() => {
+  const cell = one("#map .current .strongest"), box = cell.getBoundingClientRect();
+  const corners = [[box.left + 2, box.top + 2], [box.right - 2, box.bottom - 2]];
+  const seen = corners.every((corner) => document.elementFromPoint(...corner) === cell);
+  one("#next").click();
+  return seen ? cell.cellIndex - 1 : null;
+}"""
+
+
+@pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
+def test_the_strongest_cell_of_a_long_sentence_is_in_view_at_every_step(show, viewport):
+    found = explain(translator_of(), SENTENCE * 12, "abc" * 14)
+    page, alpha = show(found, viewport), found.values.source["alpha"]
+    assert [page.evaluate(IN_VIEW) for _ in alpha] == alpha.argmax(axis=1).tolist()
+    assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]

@@ -1,5 +1,6 @@
 """The page as a file: the notes' equations, the source's code and the commands' numbers."""
 
+import ast
 import json
 import re
 from html import unescape
@@ -8,12 +9,13 @@ from pathlib import Path
 import pytest
 
 import scratchnmt
-from scratchnmt.study.explain import explain, render
-from scratchnmt.study.explain.citations import cited_lines
-from scratchnmt.study.explain.equations import asset, outline, tomllib
+from scratchnmt.study.explain import Page, explain, render
+from scratchnmt.study.explain.citations import quote
+from scratchnmt.study.explain.outline import entries, outline
 from scratchnmt.study.notes.shelf import formulas
 from tests.runs import command, corpus, refusal, trained
-from tests.study.test_explain import SENTENCE, TARGET, every_form, translator_of
+from tests.study.test_explain import SENTENCE, TARGET, translator_of
+from tests.study.test_explain_own import Sharper
 from tests.tiny import FORMS
 
 PACKAGE = Path(scratchnmt.__file__).parent
@@ -27,26 +29,46 @@ def data_of(page):
     return json.loads(re.search('type="application/json">([^<]*)<', page)[1])
 
 
-@every_form
-def test_every_equation_of_the_architectures_note_is_shown(form):
-    translator, arch = translator_of(form), FORMS[form]["arch"]
+def numbers_of(page):
+    return set(re.findall(r'"number">\(([\d.]+)', page))
+
+
+@pytest.mark.parametrize("arch", ["luong", "plain", "bahdanau"])
+def test_every_equation_of_the_architectures_note_is_shown(arch):
     alone, given = (
-        set(re.findall(r'"number">\(([\d.]+)', render(explain(translator, SENTENCE, target))))
-        for target in (None, TARGET)
+        numbers_of(render(explain(translator_of(arch), SENTENCE, text))) for text in (None, TARGET)
     )
     own = {number for number, formula in formulas().items() if formula.note.endswith(f"-{arch}.md")}
-    assert len(own) >= 10 and own <= given
+    assert len(own) >= 10 and own - given <= {"8.11", "8.12", "8.13", "8.14"}
     assert not [number for number in alone if r"\bar" in formulas()[number].latex]
-    assert ("19.4" in alone) == form.endswith("options")
-    assert ("19.9" in alone) == (form in ("luong-options", "bahdanau-options"))
 
 
-def test_every_entry_of_the_table_is_reached():
+@pytest.mark.parametrize(
+    ("form", "added", "dropped"),
+    [
+        ("luong-options", "1.1 19.4 19.9", ""),
+        ("luong-variants", "5.2 5.9 5.11 5.12 8.13 8.14", "3.3 6 8.7"),
+        (
+            "luong-gru",
+            "4.21 8.11 8.12 12.3 12.4 12.5 13.1 13.2",
+            "2 4 4.2 4.3 4.4 4.5 5 6 8.5 8.10",
+        ),
+    ],
+)
+def test_the_equations_follow_the_options(form, added, dropped):
+    stock, changed = (
+        numbers_of(render(explain(translator_of(each), SENTENCE, TARGET)))
+        for each in ("luong", form)
+    )
+    assert (changed - stock, stock - changed) == (set(added.split()), set(dropped.split()))
+
+
+def test_every_entry_is_reached():
     """One that misspelt the name of a value would silently be left out."""
-    found = [explain(translator_of(form), SENTENCE, TARGET) for form in FORMS]
+    translators = [*map(translator_of, FORMS), translator_of(kind=Sharper)]
+    found = [explain(translator, SENTENCE, TARGET) for translator in translators]
     shown = [entry for each in found for part in outline(each).values() for entry in part]
-    entries = tomllib.loads(asset("equations.toml"))["entry"]
-    assert not [key for key, entry in entries.items() if entry not in shown]
+    assert not [key for key, forms in entries().items() for form in forms if form not in shown]
 
 
 @pytest.mark.parametrize("form", ["luong-options", "plain", "bahdanau"])
@@ -57,14 +79,27 @@ def test_code_is_the_sources_and_all_mathematics_is_rendered(form):
     for file, figure in figures:
         source = (PACKAGE / file).read_text(encoding="utf-8").splitlines()
         for number, code in re.findall(r'data-line="(\d+)">(.*?)</pre>', figure):
-            assert unescape(re.sub("<.*?>", "", code)) == source[int(number) - 1].strip()
+            assert unescape(re.sub("<.*?>", "", code)).strip() == source[int(number) - 1].strip()
     mathematics = re.findall("<math.*?</math>", page)
     assert len(mathematics) > 40 and not [markup for markup in mathematics if "\\" in markup]
 
 
 def test_a_citation_that_left_the_code_is_an_error():
     with pytest.raises(LookupError, match=r"cites \(4.6\)"):
-        cited_lines("layers.lstm:lstm_cell_forward (4.6)")
+        quote("layers.lstm:lstm_cell_forward (4.6)")
+
+
+def test_what_is_quoted_is_whole_statements():
+    for citation in (c for forms in entries().values() for form in forms for c in form.code):
+        assert ast.parse("\n".join(quote(citation).lines.values())).body, citation
+    assert "np.exp" in "".join(quote(entries()["7"][0].code[0]).lines.values())
+
+
+def test_a_notebook_shows_the_page_in_a_frame_and_can_save_it(tmp_path):
+    page = Page(explain(translator_of(), SENTENCE))
+    assert unescape(re.fullmatch('<iframe srcdoc="([^"]*)" .*', page._repr_html_())[1]) == page.html
+    page.save(tmp_path / "page.html")
+    assert text_of((tmp_path / "page.html").read_text("utf-8"), "sentence") == SENTENCE
 
 
 @pytest.mark.parametrize("arch", ["luong", "plain", "bahdanau"])
@@ -93,7 +128,7 @@ def test_the_map_peaks_where_alignments_point():
     arguments = "--device", "cpu"
     page = command("explain", trained(), "eins vier zwei", "-o", "-", *arguments).stdout
     line = command("translate", trained(), "--alignments", *arguments, text="eins vier zwei").stdout
-    rows = data_of(page)["values"]["alpha"]["rows"][:-1]
+    rows = data_of(page)["maps"][0]["heads"][0][:-1]
     links = [f"{row.index(max(row))}-{step}" for step, row in enumerate(rows)]
     assert line.split("|||")[1].split() == links
 

@@ -87,7 +87,11 @@ def render(found: Explanation) -> str:
     parts, config, built_in = outline(found), found.model.config, found.model.is_built_in()
     html = {part: "".join(entry_html(found, e) for e in parts[part]) for part in parts}
     own = [] if built_in else own_values(found)
-    wanted = {*OVERVIEW, *own, *(name for part in parts.values() for e in part for name in e.values)}
+    wanted = {
+        *OVERVIEW,
+        *own,
+        *(name for part in parts.values() for e in part for name in e.values),
+    }
     names = [name for name in found.values.kinds() if name in wanted]
     options = (f"{name.replace('_', '-')} {value}" for name, value in config.own.items())
     data = json.dumps(page_data(found, names), ensure_ascii=False, separators=(",", ":"))
