@@ -39,7 +39,7 @@ class Options:
     scale_embeddings: bool = option(False, "Multiply embeddings by the square root of e.")
     init_range: float = option(0.1, "Start weights within +-X; 0 scales each by its size.", 0, 10)
     # Regularisation
-    dropout: float = option(0.3, "Dropout on the decoder's output.", 0, 0.95)
+    dropout: float = option(0.3, "Dropout on the decoder's output, or on each sublayer's.", 0, 0.95)
     embedding_dropout: float = option(0.0, "Dropout on embeddings.", 0, 0.95)
     encoder_dropout: float = option(0.0, "Dropout on the encoder's states.", 0, 0.95)
     word_dropout: float = option(0.0, "Dropout of whole words.", 0, 0.95)

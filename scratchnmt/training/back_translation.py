@@ -68,7 +68,7 @@ class BackTranslation(NamedTuple):
         translator, sources = Translator([model], description), list[str]()
         for start in range(0, len(lines), LINES_AT_A_TIME):
             part = lines[start : start + LINES_AT_A_TIME]
-            sources += translator.translate(part, first_line=start + 1)
+            sources += translator.translate(part, first_line=start + 1, warn=False)
             log.info(f"    {len(sources):,} lines; {part[0]:.80} -> {sources[start]:.80}")
         return corpus.with_synthetic(Pairs(sources, lines))
 

@@ -117,6 +117,9 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     settings = presets.combine(base, layers)
     seed = presets.make_options(settings).seed
     early = presets.make_config(settings, kind, *[settings["vocab_size"]] * 2)
+    for name, reason in getattr(kind, "UNUSED", {}).items():
+        if name in given:
+            log.warning("%s means nothing to --arch %s. %s", flag(name), early.arch, reason)
     if code:
         check_model(kind, early)
 

@@ -180,6 +180,14 @@ def test_an_output_named_gz_is_compressed(tmp_path):
     assert gzip.decompress((tmp_path / "out.gz").read_bytes()) == expected
 
 
+def test_exporting_needs_no_temporary_folder(tmp_path, monkeypatch):
+    """On Windows, SentencePiece cannot open a file whose path is not ASCII."""
+    model = trained(**COURSE)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "没有"))
+    export_course(model, tmp_path / "课程")
+    assert (tmp_path / "课程/tgt.model").exists()
+
+
 def refusing(number):
     def refuse(*_):
         raise OSError(number, os.strerror(number))
