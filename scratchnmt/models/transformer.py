@@ -56,6 +56,10 @@ class Transformer(EncoderDecoder):
         "feedforward_size": Option(512, "Inner size of a feed-forward block.", (1, 32768)),
         "decoder_layers": Option(1, "Depth of the decoder.", (1, 16)),
     }
+    UNUSED: ClassVar[dict[str, str]] = {
+        "hidden_size": "Its width is --embed-size.",
+        "layer_norm": "It always normalises.",
+    }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         "small": {
             "embed_size": 128,
