@@ -1,7 +1,7 @@
 """Time beam search in scratchnmt and in PyTorch, and check that they write the same lines.
 
-Both use our tokenizers, our batches of similar length and our length limits. They translate the
-whole file, and then its first lines one at a time.
+Both use our tokenizers, our batches of similar length and our length limits, and neither keeps
+spans. They translate the whole file, and then its first lines one at a time.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ Task = Callable[[], list[Translation]]
 
 
 def whole(translator: Translator, lines: Sequence[str], **flags: Any) -> list[Translation]:
-    search = translator.settings(**flags)
+    search = translator.settings(raw=True, **flags)
     return [best for best, *_ in translator.search(lines, search, range(1, len(lines) + 1))]
 
 

@@ -11,10 +11,12 @@ from torch import Tensor
 from torch_models import Memory, Seq2Seq, twin
 
 from scratchnmt.backend import CPU
+from scratchnmt.decoding.arguments import Search
 from scratchnmt.decoding.beam import Hypothesis
-from scratchnmt.decoding.translator import Search, Translator
+from scratchnmt.decoding.translator import Translator
 from scratchnmt.text.batches import pad_sources
 from scratchnmt.text.ids import BOS, EOS
+from scratchnmt.text.slots import SLOTS, SlotTokenizer
 
 NEVER = -torch.inf
 
@@ -98,4 +100,6 @@ class TorchTranslator(Translator):
     ) -> list[list[Hypothesis]]:
         source, lengths = (torch.from_numpy(array).long() for array in pad_sources(sources))
         limits = [self.limit(ids, search) for ids in sources]
+        if isinstance(self.target, SlotTokenizer):  # no span is kept, so none may be written
+            banned = [*banned, *SLOTS]
         return beam_search(self.model, source.to(self.place), lengths, limits, search, banned)

@@ -24,7 +24,7 @@ def refusal(*args, **kwargs):
 
 def test_unknown_names_and_precisions_that_the_cpu_lacks():
     assert "auto, cpu, gpu" in refusal("cuda")
-    assert "fp32, tf32, bf16" in refusal("cpu", "fp16")
+    assert "fp32, tf32, bf16, fp16" in refusal("cpu", "fp8")
     assert "needs a GPU" in refusal("cpu", "bf16")
     assert "needs a GPU" in refusal("auto", "tf32")
     assert get_device("cpu", "fp32") is CPU
@@ -67,10 +67,11 @@ def test_a_card_that_is_too_old_or_not_there(install_emulator):
 
 @pytest.mark.parametrize("name", ["auto", "gpu"])
 @pytest.mark.parametrize("precision", ["tf32", "bf16"])
-def test_a_t4_computes_in_fp32_only(install_emulator, name, precision):
+def test_a_t4_computes_in_fp32_or_fp16(install_emulator, name, precision):
     install_emulator(capability=(7, 5))
     assert get_device(name).describe() == "gpu (Emulator, fp32, graphs on)"
-    assert "this one has 7.5. Use --precision fp32" in refusal(name, precision)
+    assert get_device(name, "fp16").precision == "fp16"
+    assert "this one has 7.5. Use --precision fp16 or fp32" in refusal(name, precision)
 
 
 def test_a_newer_card_takes_bf16_unless_told_otherwise(install_emulator):

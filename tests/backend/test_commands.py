@@ -3,17 +3,19 @@
 import json
 import logging
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from safetensors.numpy import load_file
 
+from benchmarks.limits import outcome
 from scratchnmt.backend.cuda.graphs import Replayed
 from scratchnmt.backend.cuda.products import Products
 from scratchnmt.commands import main
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.options import SPECS, flag
+from scratchnmt.training import loss_scale, selfcheck
 from scratchnmt.training.loop import Trainer
 from tests.backend.emulator import memory
 
@@ -55,11 +57,13 @@ RECIPES = {
     "adadelta": {"arch": "plain", "optimizer": "adadelta", "lr": 1, "averaging": 0.5},
     "tokens": {"batch_size": 0, "batch_tokens": 30, "loss_per": "token", "accumulate": 3},
     "sampled": {"tokenizer": "bpe", "vocab_size": 300, "subword_sampling": 0.3, "max_steps": 6},
+    "choices": {"attention": "additive", "cell": "gru", "decoder_layers": 2, "conv_width": 3},
+    "searching": {"arch": "plain", "no_repeat_ngram": 2, "tune_search": True, "max_steps": 4},
     "rewound": {"arch": "plain", "lr": 1, "valid_every": 2},
 }
 ON_THE_HOST = {
     *("source_vocab_size", "max_train_length", "max_epochs", "max_minutes", "save_every"),
-    "length_penalty",
+    *("length_penalty", "copy_words", "join_pairs", "patience", "raw"),
 }
 
 
@@ -77,6 +81,12 @@ def corpus(tmp_path, monkeypatch):
         lines = [" ".join(rng.choice(list("abcdef"), rng.integers(2, 6))) for _ in range(count)]
         (tmp_path / f"{split}.xx").write_text("\n".join(lines))
         (tmp_path / f"{split}.yy").write_text("\n".join(line[::-1].upper() for line in lines))
+
+
+@pytest.fixture(autouse=True)
+def trusted_card(monkeypatch):
+    """The first run's check takes time, and has its own tests."""
+    monkeypatch.setattr(selfcheck, "fault_of_card", lambda card, trial: None)
 
 
 def run(*words, status=0):
@@ -103,10 +113,13 @@ def figures(folder):
 def test_training_follows_the_cpu(gpu, recipe, monkeypatch):
     recorded, capture = set(), Replayed.capture
     monkeypatch.setattr(
-        Replayed, "capture", lambda self, inputs: recorded.add(self) or capture(self, inputs)
+        Replayed,
+        "capture",
+        lambda self, x: recorded.add(self.function.__name__) or capture(self, x),
     )
     messages = train("on-gpu", "gpu", **RECIPES[recipe]).stderr
-    assert "graphs on" in messages and len(recorded) == 2  # the gradient and the update
+    assert "graphs on" in messages and "without CUDA graphs" not in messages
+    assert recorded == {"forward_and_backward", "clip_and_update", "step"}  # the last searches
     assert recipe != "rewound" or "back to step" in messages
     train("on-cpu", "cpu", **RECIPES[recipe])
     np.testing.assert_allclose(figures("on-gpu"), figures("on-cpu"), rtol=2e-3, equal_nan=False)
@@ -134,11 +147,14 @@ def test_a_model_serves_and_resumes_on_either_device(gpu, trained_on):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "precision"), [("luong", "bf16"), ("adadelta", "tf32"), ("rewound", "fp32")]
+    ("recipe", "precision"),
+    [("luong", "bf16"), ("adadelta", "tf32"), ("rewound", "fp32"), ("course", "fp16")],
 )
 def test_an_interrupted_run_resumes_exactly(open_gpu, recipe, precision, monkeypatch):
     options = RECIPES[recipe] | {"precision": open_gpu(precision).precision}
-    train("unbroken", "gpu", **options)
+    monkeypatch.setattr(loss_scale, "FIRST_SCALE", 2.0**19)  # it falls, rises and falls again
+    monkeypatch.setattr(loss_scale, "PATIENCE", 2)
+    assert "not finite" not in train("unbroken", "gpu", **options).stderr
     step = Trainer.train_step
 
     def interrupted(trainer):
@@ -149,9 +165,7 @@ def test_an_interrupted_run_resumes_exactly(open_gpu, recipe, precision, monkeyp
     monkeypatch.setattr(Trainer, "train_step", interrupted)
     train("broken", "gpu", status=130, **options)
     train("broken", "gpu", resume=True, **options)
-    for file in "model.safetensors", "state.safetensors":
-        expected, found = (load_file(f"{folder}/{file}") for folder in ("unbroken", "broken"))
-        assert all(np.array_equal(found[name], tensor) for name, tensor in expected.items())
+    assert outcome(Path("broken")) == outcome(Path("unbroken"))
 
 
 @pytest.mark.parametrize("recipe", ["adadelta", "rewound"])
@@ -190,6 +204,6 @@ def test_running_out_of_memory_says_what_to_lower(install_emulator, monkeypatch)
     fill_the_card_before(Replayed, "capture")
     assert "Out of memory. Lower --batch-tokens" in train("large", "gpu", status=1).stderr
     monkeypatch.setattr(memory.MemoryPool, "largest", np.inf)
-    fill_the_card_before(Stepper, "scores")
+    fill_the_card_before(Stepper, "logits")
     result = run("translate", "model", "-i", "dev.xx", "--device", "gpu", status=1)
     assert "Out of memory. Lower --batch-size" in result.stderr

@@ -1,0 +1,176 @@
+"""The first run's comparison with NumPy, and going on when graphs cannot be recorded."""
+
+import logging
+
+import numpy as np
+import pytest
+
+from scratchnmt.backend import CPU, Device
+from scratchnmt.backend.cuda import CudaDevice, launch
+from scratchnmt.backend.cuda.graphs import Replayed, Uploads
+from scratchnmt.decoding.beam import BeamSearch
+from scratchnmt.errors import UserError
+from scratchnmt.models import ARCHITECTURES, Luong, ModelConfig
+from scratchnmt.training import selfcheck
+from scratchnmt.training.selfcheck import checked
+from tests.backend.test_commands import corpus, figures, train  # noqa: F401  (corpus is a fixture)
+from tests.tiny import SOURCES, tiny_model
+
+CONFIG = ModelConfig(8000, 4000, embed_size=512, hidden_size=768, dropout=0.3, layer_norm=True)
+
+
+def miswrite(monkeypatch, right, wrong):
+    source = launch.source
+    monkeypatch.setattr(launch, "source", lambda *args: source(*args).replace(right, wrong))
+
+
+def complaint(device):
+    with pytest.raises(UserError) as caught:
+        checked(device, CONFIG, Luong, auto=False)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "tf32", "bf16", "fp16"])
+def test_a_sound_card_is_checked_once(open_gpu, precision, caplog):
+    caplog.set_level(logging.INFO, "scratchnmt")
+    for _ in range(2):
+        gpu = open_gpu(precision)
+        assert checked(gpu, CONFIG, Luong, auto=False) is gpu and gpu.precision == precision
+    assert caplog.text.count("checking the GPU") == 1
+
+
+def test_the_stamp_is_for_one_driver_precision_model_and_code(emulated, monkeypatch, tmp_path):
+    def stamp(precision="fp32", arch="luong"):
+        trial = selfcheck.Trial(ARCHITECTURES[arch], ModelConfig(9, 9, arch), selfcheck.Options())
+        return selfcheck.stamp_path(emulated(precision), trial)
+
+    stamps = [stamp(), stamp("fp16"), stamp(arch="plain")]
+    assert stamp() == stamps[0]
+    monkeypatch.setattr(emulated().cupy.cuda.runtime, "driverGetVersion", lambda: 13000)
+    stamps.append(stamp())
+    monkeypatch.setattr(selfcheck, "PACKAGE", tmp_path)
+    (tmp_path / "layers").mkdir()
+    for text in "x = 1", "x = 2":
+        (tmp_path / "layers/lstm.py").write_text(text)
+        stamps.append(stamp())
+    assert len(set(stamps)) == 6
+
+
+def test_a_cache_that_cannot_be_written_stops_nothing(emulated, monkeypatch):
+    monkeypatch.setenv("SCRATCHNMT_CACHE", "train.xx")
+    assert checked(gpu := emulated(), CONFIG, Luong, auto=False) is gpu
+
+
+def test_a_wrong_kernel_stops_the_first_run(open_gpu, monkeypatch):
+    """It is wrong by 2%, which the rounding of fp16 alone would hide."""
+    miswrite(monkeypatch, "+= dcell * f;", "+= dcell * f * real(0.98);")
+    open_gpu("fp16")
+    for folder in "first", "second":
+        message = train(folder, "gpu", status=1, precision="fp16").stderr.splitlines()[-1]
+        assert "The GPU failed a check against the CPU: in step 1, in fp32, the gradient" in message
+        assert "compute capability" in message and "CuPy" in message and "--device cpu" in message
+    messages = train("model", "auto", precision="fp16").stderr
+    assert "Using the CPU. The GPU failed" in messages and "on cpu" in messages
+
+
+def test_a_wrong_update_is_caught(emulated, monkeypatch):
+    miswrite(monkeypatch, "rest2 * g * g", "rest2 * g * g * 2")
+    assert "in step 1, in fp32, the update of" in complaint(emulated())
+
+
+def test_a_replay_with_old_inputs_is_caught(emulated, monkeypatch):
+    send = Uploads.send
+    monkeypatch.setattr(
+        Uploads, "send", lambda self, x, recording: recording.graph or send(self, x, recording)
+    )
+    assert "in step 3" in complaint(emulated())
+
+
+def test_a_stale_copy_of_the_weights_is_caught(emulated, monkeypatch):
+    mirror = CudaDevice.mirror
+    monkeypatch.setattr(
+        CudaDevice, "mirror", lambda self, flat: self.copies.find(flat) or mirror(self, flat)
+    )
+    assert "in bf16" in complaint(emulated("bf16"))
+
+
+def test_an_error_on_the_card_is_reported_like_a_wrong_number(emulated, monkeypatch):
+    def refuse(*args):
+        raise RuntimeError("CUBLAS_STATUS_NOT_SUPPORTED")
+
+    monkeypatch.setattr(CudaDevice, "gemm", refuse)
+    assert "ended in RuntimeError (CUBLAS_STATUS_NOT_SUPPORTED)" in complaint(emulated())
+
+
+def test_a_t4_in_fp32_hears_of_fp16(install_emulator, monkeypatch):
+    install_emulator(capability=(7, 5))
+    monkeypatch.setattr(selfcheck, "fault_of_card", lambda card, trial: None)
+    assert "--precision fp16" in train("slow", "gpu", max_steps=1).stderr
+    assert "--precision fp16" not in train("fast", "gpu", max_steps=1, precision="fp16").stderr
+
+
+def test_kernels_on_the_cpu_that_miss_an_edit_give_way_to_numpy(caplog):
+    class Behind(Device):
+        kernels_in_use, trusted = "compiled", True
+
+        def fused(self, function):
+            return (
+                (lambda *args, **kwargs: None)
+                if "embedding_back" in function.__name__
+                else function
+            )
+
+        def distrust(self):
+            self.trusted = False
+
+    assert "embedding.weight was off by 100.0%" in complaint(Behind())
+    assert checked(device := Behind(), CONFIG, Luong, auto=True) is CPU and not device.trusted
+    assert "Using NumPy" in caplog.text
+
+
+def test_sizes_shrink_only_as_far_as_the_model_allows():
+    class Headed(Luong):
+        @classmethod
+        def check(cls, config):
+            if config.hidden_size % 16:
+                raise UserError("Sixteen heads do not fit.")
+
+    found = [selfcheck.shrunk(CONFIG, kind) for kind in (Luong, Headed)]
+    assert [(each.embed_size, each.hidden_size) for each in found] == [(16, 24), (32, 48)]
+
+
+@pytest.fixture
+def failing_recordings(monkeypatch):
+    """Each recording breaks off at its third product, where the host waits for the card."""
+    capture, gemm, left = Replayed.capture, CudaDevice.gemm, []
+
+    def counted(self, inputs):
+        left[:] = range(3)
+        try:
+            return capture(self, inputs)
+        finally:
+            left.clear()
+
+    def waiting(self, *args):
+        if left and left.pop() == 0:
+            self.synchronize()
+        gemm(self, *args)
+
+    monkeypatch.setattr(Replayed, "capture", counted)
+    monkeypatch.setattr(CudaDevice, "gemm", waiting)
+
+
+def test_a_run_trains_without_graphs_if_recording_fails(gpu, failing_recordings):
+    messages = train("on-gpu", "gpu").stderr
+    assert messages.count("Going on without CUDA graphs") == 1 and "graphs off" in messages
+    train("on-cpu", "cpu")
+    np.testing.assert_allclose(figures("on-gpu"), figures("on-cpu"), rtol=2e-3, equal_nan=False)
+
+
+def test_a_search_goes_on_if_recording_fails(gpu, failing_recordings):
+    def search(device):
+        with device.active():
+            found = BeamSearch([tiny_model("plain")], 3).run(SOURCES, [5] * len(SOURCES))
+            return [best.ids for (best,) in found]
+
+    assert search(gpu) == search(CPU) and not gpu.graphs
