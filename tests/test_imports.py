@@ -14,14 +14,15 @@ ORDER = [
     *("commands", "serving", "loaded", "study", "course", "training", "decoding", "evaluation"),
     *("storage", "checking", "models", "layers", "backend"),
 ]
-SHARED = {"corpus", "text", "options", "errors", "__version__"}
+SHARED = {"corpus", "text", "options", "errors", "cache", "__version__"}
 MAY_IMPORT = {part: {*ORDER[n:], *SHARED} for n, part in enumerate(ORDER)} | {
     "layers": {"layers", "backend", "errors"},
-    "backend": {"backend", "errors"},
-    "corpus": {"corpus", "text", "errors"},
+    "backend": {"backend", "errors", "cache"},
+    "corpus": {"corpus", "text", "errors", "cache"},
     "text": {"text", "errors"},
     "options": set(),
     "errors": set(),
+    "cache": set(),
 }
 
 

@@ -60,7 +60,25 @@ def get_device(
                 log.warning("Using the CPU. %s", error)
     if precision not in (None, "fp32"):
         raise UserError(f"--precision {precision} needs a GPU. The CPU computes in fp32.")
-    return CPU
+    return CPU if kernels == "numpy" else open_compiled(kernels == "compiled", may_compile)
+
+
+def open_compiled(required: bool, may_compile: bool) -> Device:
+    """The CPU with compiled kernels or, unless they are `required`, NumPy if there are none."""
+    from scratchnmt.backend.cpu.build import NoKernelsError, distrust_mark, load_library
+    from scratchnmt.backend.cpu.device import CompiledDevice
+
+    if not required and distrust_mark().exists():
+        log.info("Using NumPy, since the layers' array code has been edited and the kernels not.")
+        return CPU
+    try:
+        library = load_library(may_compile or required)
+    except NoKernelsError as error:
+        if required:
+            raise UserError(f"{error} Or use --kernels numpy.") from error
+        log.info("%s Using NumPy. Compiled kernels would be about twice as fast.", error)
+        return CPU
+    return CompiledDevice(library) if library else CPU
 
 
 def open_gpu(precision: str | None, index: int) -> Device:

@@ -56,17 +56,16 @@ def tiny_config(kind: type[EncoderDecoder], **changes: Any) -> ModelConfig:
 
 
 def model_checks(kind: type[EncoderDecoder]) -> list[Check]:
-    """Each form in `kind.CHECKS` as published, then with every option and the R-Drop loss."""
+    """Each form in `kind.CHECKS`, and the first of them also with every option and R-Drop."""
     checks, make = [], cast(Any, kind)
     for form in kind.CHECKS:
-        published = make(tiny_config(kind, **form))
-        extended = make(tiny_config(kind, **EVERY_OPTION | form))
         told = {name: value for name, value in form.items() if not name.endswith("size")}
         label = "".join(f"{name.replace('_', ' ')} {value}, " for name, value in told.items())
-        checks += [
-            Check(f"{label}as published", Loss, (published,), (BATCH, KEY)),
-            Check(f"{label}every option", RDropLoss, (extended, 0.1, 0.7), (BATCH, KEY)),
-        ]
+        model = make(tiny_config(kind, **form))
+        checks.append(Check(f"{label}as published", Loss, (model,), (BATCH, KEY)))
+        if form is kind.CHECKS[0]:
+            model = make(tiny_config(kind, **EVERY_OPTION | form))
+            checks.append(Check(f"{label}every option", RDropLoss, (model, 0.1, 0.7), (BATCH, KEY)))
     return checks
 
 

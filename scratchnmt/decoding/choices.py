@@ -88,6 +88,7 @@ def top_k(
     (own,) = np.nonzero(live)
     z = logits[own]
     row, total = np.arange(len(z)), log_total(z)
+    z[np.isnan(total)] = -np.inf
     forbid(z, banned, reserved, owed[own], written[own], limits[own])
     forbid_repeats(z, paths[own], written[0], ngram)
     for rank in range(candidates.shape[1]):  # for a small k, k scans beat any sort

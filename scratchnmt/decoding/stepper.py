@@ -84,10 +84,12 @@ class Stepper:
     def step(self, previous: Array, live: Array, choose: Callable[[Array], Array]) -> None:
         """One step, after which each slot has the state of the row that `choose(logits)` gives."""
         homes = list(self.states)
-        self.states = self.reordered(choose(self.logits(previous, live)))
-        if self.recordable:  # a replay reads the arrays that the recording read
-            each_array(overwrite, homes, self.states)
-            self.states = homes
+        try:
+            self.states = self.reordered(choose(self.logits(previous, live)))
+            if self.recordable:  # a replay reads the arrays that the recording read
+                each_array(overwrite, homes, self.states)
+        finally:  # after a recording that fails, the step is taken again without one
+            self.states = homes if self.recordable else self.states
 
     def keep(self, sentences: Array) -> Array:
         """Drop all other sentences. Returns the rows that stay, on the device."""

@@ -6,6 +6,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.models.bahdanau import Bahdanau
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.encoder import Encoder
 from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.models.loss import Loss, RDropLoss
 from scratchnmt.models.luong import Luong
@@ -15,6 +16,7 @@ __all__ = [
     "ARCHITECTURES",
     "Bahdanau",
     "Context",
+    "Encoder",
     "EncoderDecoder",
     "Loss",
     "Luong",

@@ -1,7 +1,10 @@
 """Architectures of the user's own, which are named as FILE.py:Class."""
 
 import runpy
+import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from scratchnmt.errors import UserError
@@ -12,6 +15,20 @@ def is_file_name(arch: str) -> bool:
     return arch.rpartition(":")[0].endswith(".py")
 
 
+@contextmanager
+def neighbours_of(path: Path) -> Iterator[None]:
+    """Let a file import those beside it, and forget them after: another may have its own."""
+    folder, known = path.resolve().parent, set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in sys.modules.keys() - known:
+            if Path(getattr(sys.modules[name], "__file__", None) or "").parent == folder:
+                del sys.modules[name]
+
+
 def class_in_file(arch: str) -> type[EncoderDecoder]:
     """Run the file, and return the class that it defines."""
     file, _, name = arch.rpartition(":")
@@ -19,7 +36,8 @@ def class_in_file(arch: str) -> type[EncoderDecoder]:
     if not path.is_file():
         raise UserError(f"There is no file {path}, which {arch} names.")
     try:
-        kind = runpy.run_path(str(path), run_name="user_model").get(name)
+        with neighbours_of(path):
+            kind = runpy.run_path(str(path), run_name="user_model").get(name)
     except SyntaxError as error:
         raise UserError(f"{error.filename}, line {error.lineno}: {error.msg}.") from None
     except Exception as error:

@@ -129,7 +129,7 @@ class Luong(EncoderDecoder):
         if self.c_projection:
             self.c_projection.apply(final[1], out=state[1])  # (4)
         memory = self.attention.remember(h_enc, lengths)  # the W_attProj h_enc of (6)
-        show("pieces", convolved=convolved, levelled=levelled)
+        show("pieces", convolved=convolved, levelled=levelled, keys=memory.keys.swapaxes(0, 1))
         return Context(memory, state), EncodeCache(conv_cache, norm_cache, encoder_cache, final)
 
     def decode(
@@ -151,7 +151,7 @@ class Luong(EncoderDecoder):
             self.combine.apply(u[t + 1], out=v[t])  # (10) reads the u of (9)
             tanh_then_dropout(v[t], masks[t], tanh_v=tanh_v[t], out=o[t + 1])  # (11)
 
-        show("steps", o_before=o[:-1], a=a[1:], u=u[1:], v=v)
+        show("steps", lowered=y, o_before=o[:-1], a=a[1:], u=u[1:], v=v)
         state = stack([*decoder.values.state(-1), o[-1], *lower_state])
         return o[1:], state, DecodeCache(lower, decoder, attention, u[1:], tanh_v, masks)
 
@@ -179,7 +179,7 @@ class Luong(EncoderDecoder):
         dh_enc = self.attention.end_backward(attention, h_dec[1:], da[1:], dattention)  # (8.7)
         dy = self.decoder.end_backward(decoder, ddecoder)  # (8.8)
         doutputs[...] = do[1:]
-        show("steps", do=do[1:], dv=dv, dstate=dh_dec[1:], dstate_before=dh_dec[:-1])
+        show("steps", dlowered=dy, do=do[1:], dv=dv, dstate=dh_dec[1:], dstate_before=dh_dec[:-1])
         return self.lower.backward(dy, lower), ContextGradient(dh_enc, stack(ddecoder.state(0)))
 
     def encode_backward(self, dcontext: ContextGradient, cache: EncodeCache) -> Array:

@@ -50,7 +50,8 @@ KERNEL top_k(Reals logits, Ints live, Ints banned, Ints reserved, Ints owed, Int
   for (int rank = 0; rank < candidates.shape[1]; rank++) {
     wait_for_block();  // what was struck out is gone for every thread
     real top = max_over(V, z);
-    int best = first_where(0, V, [&](int j) { return z(j) == top; }) % V;
+    int best = first_where(0, V, [&](int j) { return z(j) == top; });
+    if (best == V || isnan(log_total)) best = 0;
     if (is_leader()) {
       candidates(n, rank) = best;
       log_p(n, rank) = top - log_total;

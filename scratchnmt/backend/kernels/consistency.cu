@@ -2,6 +2,9 @@
 #include "common.cuh"
 #include "softmax.cuh"
 
+// The FLOOR of layers/cross_entropy.py.
+DEVICE real floored(real z, real top) { return z < top - 60 ? top - 60 : z; }
+
 GRID(per_row, z)
 KERNEL consistency_forward(Reals z, Reals other_z, Ints targets, Reals losses, Reals slope,
                            Reals other_slope) {
@@ -10,8 +13,8 @@ KERNEL consistency_forward(Reals z, Reals other_z, Ints targets, Reals losses, R
   Softmax second = softmax_of(V, [&](int j) { return other_z(n, j); });
   auto gap = [&](int j) { return z(n, j) - other_z(n, j); };
   FOR_COLUMNS(j, V) {  // the outputs hold p and q for now
-    slope(n, j) = first.probability(z(n, j));
-    other_slope(n, j) = second.probability(other_z(n, j));
+    slope(n, j) = first.probability(floored(z(n, j), first.top));
+    other_slope(n, j) = second.probability(floored(other_z(n, j), second.top));
   }
   real gap_p = sum_over(V, [&](int j) { return slope(n, j) * gap(j); });
   real gap_q = sum_over(V, [&](int j) { return other_slope(n, j) * gap(j); });

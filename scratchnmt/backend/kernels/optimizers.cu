@@ -9,7 +9,7 @@ KERNEL sum_squares(Reals grads, Doubles partial) {
   if (is_leader()) partial(this_row()) = share;
 }
 
-GRID(per_row, partial)
+GRID(per_row, norm)
 KERNEL gradient_norm(Doubles partial, Reals norm) {
   double squares = sum_over(partial.shape[0], [&](int n) { return partial(n); });
   if (is_leader()) norm(0) = sqrt(squares);  // (9.1)

@@ -1,0 +1,1 @@
+"""The CPU with compiled kernels. The manual is docs/cpu.md."""
