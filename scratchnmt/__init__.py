@@ -8,15 +8,15 @@ from scratchnmt.errors import UserError
 if TYPE_CHECKING:
     from scratchnmt import layers, models
     from scratchnmt.checking.gradcheck import check_gradients
-    from scratchnmt.decoding.translator import load
     from scratchnmt.evaluation.plots import plot
+    from scratchnmt.loaded import load
     from scratchnmt.training.api import train
 
 __version__ = "0.1.0"
 __all__ = ["UserError", "check_gradients", "layers", "load", "models", "plot", "train"]
 
 _HOMES = {
-    "load": "decoding.translator",
+    "load": "loaded",
     "train": "training.api",
     "plot": "evaluation.plots",
     "check_gradients": "checking.gradcheck",

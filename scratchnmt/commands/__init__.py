@@ -23,6 +23,7 @@ COMMANDS = [
     "evaluate",
     "score",
     "tokenize",
+    "serve",
     "compare",
     "plot",
     "explain",

@@ -102,6 +102,9 @@ beam = together(
         "--length-penalty", type=float, metavar="A", help="Rank by log-probability / length ** A."
     ),
     click.option("--max-length", type=int, metavar="N", help="Most pieces in a translation."),
+    click.option(
+        "--no-repeat-ngram", type=int, metavar="N", help="No run of N pieces may come twice."
+    ),
 )
 
 search = together(

@@ -31,9 +31,7 @@ class Details(NamedTuple):
         numbers: Sequence[int],
     ) -> Iterator[str]:
         """The fields are Marian's, and line ids count from 0 as they do there."""
-        results = translator.search(lines, search, numbers)
-        for line, best, number in zip(lines, results, numbers):
-            translator.care.check([line], best[0].text, search, number)
+        results = translator.whole_lines(lines, search, numbers)
         found = [(number - 1, each) for number, best in zip(numbers, results) for each in best]
         links = translator.align([each for _, each in found]) if self.alignments else []
         for row, (index, each) in enumerate(found):

@@ -29,6 +29,7 @@ class Search:
     beam_size: int
     length_penalty: float
     max_length: int
+    no_repeat_ngram: int = 0
     batch_size: int = 256
     n_best: int = 1
     sample: bool = False
@@ -51,7 +52,8 @@ def checked_search(defaults: SearchDefaults, flags: Mapping[str, Any]) -> Search
     if "glossary" in flags:
         flags["glossary"] = as_glossary(flags["glossary"])
     beam_size = max(defaults.beam_size, flags.get("n_best", 1))
-    search = replace(Search(beam_size, defaults.length_penalty, defaults.max_length), **flags)
+    own = Search(beam_size, defaults.length_penalty, defaults.max_length, defaults.no_repeat_ngram)
+    search = replace(own, **flags)
     if search.sample and search.n_best > 1:
         raise UserError("--sample draws one translation, so it does not go with --n-best.")
     if not search.sample and flags.keys() & {"temperature", "top_p"}:

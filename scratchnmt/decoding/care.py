@@ -78,19 +78,24 @@ class Care:
             return mask(parts, self.source)
         return [Masked((self.source.encode(sentence) or [UNK]) if sentence.strip() else [])]
 
+    def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
+        """The spans of a line's sentences that did not arrive."""
+        if search.raw:
+            return []
+        lines = (tidy(sentence[:MAX_LINE_CHARS], self.habits) for sentence in sentences)
+        parts = [part for line in lines for part in find_spans(line, self.habits, search.glossary)]
+        missing = lost(parts, translation)
+        return missing if missing and (search.glossary or self.warns) else []
+
     def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:
         """Warn of each span that did not arrive, and once of a paragraph that was not split."""
-        if search.raw:
-            return
-        lines = [tidy(sentence[:MAX_LINE_CHARS], self.habits) for sentence in sentences]
-        parts = [part for line in lines for part in find_spans(line, self.habits, search.glossary)]
-        if (missing := lost(parts, translation)) and (search.glossary or self.warns):
+        if missing := self.lost(sentences, translation, search):
             named = ", ".join(f"'{text[:80]}'" for text in missing[:MOST_NAMED])
             more = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""
             log.warning("Line %d: the translation lacks %s%s.", number, named, more)
-        if self.hinted or len(lines) > 1 or not self.habits.single_sentences:
+        if self.hinted or search.raw or len(sentences) > 1 or not self.habits.single_sentences:
             return
-        if len(self.sentences(lines[0], search, split=True)) > 1 and self.warns:
+        if len(self.sentences(sentences[0], search, split=True)) > 1 and self.warns:
             self.hinted = True
             log.warning(
                 "Line %d has several sentences, and a model may drop some. "

@@ -1,14 +1,16 @@
 """From many sources to their hypotheses, all as ids: batches, length limits and the cores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend import Array, current
+from scratchnmt.backend import Array, Device, current
 from scratchnmt.backend.cores import cores, share_out
 from scratchnmt.decoding.arguments import Search
 from scratchnmt.decoding.beam import BeamSearch, Hypothesis
 from scratchnmt.decoding.sampling import Sampler
+from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.storage.folder import Description
 from scratchnmt.text.batches import cut
@@ -20,19 +22,41 @@ BATCH_POSITIONS = 65_536  # and they attend to at most this many source pieces i
 BATCH_CANDIDATES = 65_536  # and a step remembers at most this many extensions of them
 BATCH_SOURCE = 4096  # source pieces; the encoder keeps some 20 kB for each, at `small`'s size
 LONG_OUTPUT = 512  # pieces; unless asked for, or trained on, nothing longer is written
+WORTH_COMPILING = 1000  # sentences at once; fewer never wait for a compiler
 
 
 class Searcher:
-    """A model, or an ensemble of models with the same vocabularies, on the device now active."""
+    """A model, or an ensemble of models with the same vocabularies, on the device now active.
 
-    def __init__(self, models: Sequence[EncoderDecoder], description: Description) -> None:
+    `faster` gives a device that is worth a wait, such as one whose kernels must be compiled first.
+    """
+
+    def __init__(
+        self,
+        models: Sequence[EncoderDecoder],
+        description: Description,
+        faster: Callable[[], Device] | None = None,
+    ) -> None:
         self.models, self.description, self.device = models, description, current()
         self.source, self.target = description.source, description.target
+        self.faster = faster
+        self.derived: dict[Any, Any] = {}  # what one search made of the weights, for the next
+
+    def speed_up(self) -> None:
+        """Move to the faster device, if there is one."""
+        faster, self.faster = self.faster, None
+        if faster and (device := faster()).describe() != self.device.describe():
+            self.device, self.derived = device, {}
+            with device.active():
+                for model in self.models:
+                    Weights(model)
 
     def hypotheses(
         self, sources: Sequence[list[int]], search: Search, numbers: Sequence[int]
     ) -> list[list[Hypothesis]]:
         """The best for each source, best first. Its number seeds its samples."""
+        if len(sources) >= WORTH_COMPILING:
+            self.speed_up()
         found = self.in_batches(sources, search, numbers, self.target.unwritable)
         # A poorly trained model can write nothing but spaces. Those lines go again without them.
         firsts = (self.target.decode(best[0].ids) if best else "" for best in found)
@@ -74,15 +98,21 @@ class Searcher:
         self, sources: list[list[int]], search: Search, numbers: list[int], banned: Sequence[int]
     ) -> list[list[Hypothesis]]:
         limits = [self.limit(source, search) for source in sources]
-        reserved = {"reserved": SLOTS} if isinstance(self.target, SlotTokenizer) else {}
+        reserved = SLOTS if isinstance(self.target, SlotTokenizer) else ()
+        shared: dict[str, Any] = {"banned": banned, "reserved": reserved, "derived": self.derived}
         if search.sample:
             rngs = [
                 np.random.default_rng([search.seed, n, *ids]) for n, ids in zip(numbers, sources)
             ]
-            sampler = Sampler(self.models, search.temperature, search.top_p, banned, **reserved)
+            sampler = Sampler(self.models, search.temperature, search.top_p, **shared)
             return sampler.run(sources, limits, rngs)
         beam = BeamSearch(
-            self.models, search.beam_size, search.length_penalty, search.n_best, banned, **reserved
+            self.models,
+            search.beam_size,
+            search.length_penalty,
+            search.n_best,
+            no_repeat_ngram=search.no_repeat_ngram,
+            **shared,
         )
         return beam.run(sources, limits)
 

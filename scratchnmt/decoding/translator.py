@@ -4,7 +4,8 @@ import logging
 import math
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,18 +23,19 @@ from scratchnmt.decoding.beam import Hypothesis
 from scratchnmt.decoding.care import Care
 from scratchnmt.decoding.searcher import Searcher
 from scratchnmt.errors import UserError
-from scratchnmt.models import EncoderDecoder
 from scratchnmt.options import MAX_PIECES
-from scratchnmt.storage.folder import Description, read_model
+from scratchnmt.storage.folder import read_model
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
-from scratchnmt.text.loops import without_loops
+from scratchnmt.text.loops import repeats_itself, without_loops
 from scratchnmt.text.masking import Masked
 from scratchnmt.text.sentences import join_sentences
 
 __all__ = ["Search", "Translation", "Translator", "load", "text_of"]
 
 log = logging.getLogger("scratchnmt")
+
+T = TypeVar("T", bound="Translator")
 
 
 class Translation(NamedTuple):
@@ -49,9 +51,35 @@ class Translation(NamedTuple):
 
 
 class Translator(Searcher):
-    def __init__(self, models: Sequence[EncoderDecoder], description: Description) -> None:
-        super().__init__(models, description)
-        self.care = Care(description)
+    @classmethod
+    def load(
+        cls: type[T],
+        *folders: str | os.PathLike[str],
+        device: str = "auto",
+        precision: str | None = None,
+        kernels: str = "auto",
+        trust_code: bool = False,
+    ) -> T:
+        """Load a model, or several as an ensemble. The keywords are the flags of the commands."""
+        if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
+            raise WrongTypeError("load() takes the path of a model, or several as separate paths.")
+        ready = get_device(device, precision, kernels=kernels, may_compile=False)
+        with ready.active():
+            saved = [read_model(folder, trust_code) for folder in folders]
+            vocabularies = [(d.source.to_bytes(), d.target.to_bytes()) for d, _, _ in saved]
+            for folder, vocabulary in zip(folders, vocabularies):
+                if vocabulary != vocabularies[0]:
+                    raise UserError(
+                        f"{folders[0]} and {folder} have different vocabularies, so cannot form an "
+                        "ensemble. Train them on the same data and with the same tokenizer "
+                        "options, --raw among them."
+                    )
+            compiled = partial(get_device, "cpu", kernels=kernels) if ready.name == "cpu" else None
+            return cls([member.model for member in saved], saved[0].description, compiled)
+
+    @cached_property
+    def care(self) -> Care:
+        return Care(self.description)
 
     @naming_typos
     def translate(
@@ -61,6 +89,7 @@ class Translator(Searcher):
         beam_size: int | None = None,
         length_penalty: float | None = None,
         max_length: int | None = None,
+        no_repeat_ngram: int | None = None,
         batch_size: int | None = None,
         n_best: int | None = None,
         sample: bool = False,
@@ -82,6 +111,7 @@ class Translator(Searcher):
             beam_size=beam_size,
             length_penalty=length_penalty,
             max_length=max_length,
+            no_repeat_ngram=no_repeat_ngram,
             batch_size=batch_size,
             n_best=n_best,
             sample=sample,
@@ -103,6 +133,8 @@ class Translator(Searcher):
     def perplexity(self, sources: Iterable[str], targets: Iterable[str]) -> float:
         """For each target piece, </s> included."""
         totals, pieces = self.likelihoods(sources, targets)
+        if not pieces:
+            raise UserError("There is nothing to score. Give at least one pair.")
         return math.exp(np.minimum(-totals.sum() / pieces, 700))
 
     def likelihoods(self, sources: Iterable[str], targets: Iterable[str]) -> tuple[Array, int]:
@@ -121,14 +153,21 @@ class Translator(Searcher):
             totals = scoring.log_likelihoods(self.models, source_ids, target_ids)
         return totals, sum(len(ids) + 1 for ids in target_ids)
 
-    def align(self, translations: Sequence[Translation]) -> list[list[int]]:
-        """For each piece of each translation, the source piece that it attended to most."""
+    def attention(self, translations: Sequence[Translation]) -> Sequence[Array | None]:
+        """For each translation, weights (its pieces, its source's), if the model has attention."""
         sources = [translation.source_ids or [UNK] for translation in translations]
         with self.device.active():
-            found = scoring.alignments(self.models, sources, [t.ids for t in translations])
+            found = scoring.attention(self.models, sources, [t.ids for t in translations])
         if found is None:
+            return [None] * len(translations)
+        return [alpha[:, : len(each.source_ids)] for alpha, each in zip(found, translations)]
+
+    def align(self, translations: Sequence[Translation]) -> list[list[int]]:
+        """For each piece of each translation, the source piece that it attended to most."""
+        found = [alpha for alpha in self.attention(translations) if alpha is not None]
+        if len(found) < len(translations):
             raise UserError("This model has no attention, and so no --alignments.")
-        return found
+        return [alpha.argmax(axis=1).tolist() if alpha.size else [] for alpha in found]
 
     def settings(self, **flags: Any) -> Search:
         """The model's defaults under the given flags, checked."""
@@ -150,6 +189,15 @@ class Translator(Searcher):
         for sentences, found, number in zip(parts, best, numbers if warn else ()):
             self.care.check(sentences, text_of(found), search, number)
         return best
+
+    def whole_lines(
+        self, lines: Sequence[str], search: Search, numbers: Sequence[int]
+    ) -> list[list[Translation]]:
+        """`search`, with a warning for what the best translation of a line has lost."""
+        found = self.search(lines, search, numbers)
+        for line, best, number in zip(lines, found, numbers):
+            self.care.check([line], best[0].text, search, number)
+        return found
 
     def search(
         self, lines: Sequence[str], search: Search, numbers: Sequence[int]
@@ -186,8 +234,8 @@ class Translator(Searcher):
         self, source: list[int], found: list[Hypothesis], search: Search
     ) -> list[Hypothesis]:
         """The hypotheses with their loops cut out, and scored again. A source may repeat itself."""
-        shorter = [without_loops(each.ids, self.target) for each in found]
-        if shorter == [each.ids for each in found] or without_loops(source, self.source) != source:
+        shorter = [without_loops(each.ids, self.target.decode) for each in found]
+        if shorter == [each.ids for each in found] or repeats_itself(self.source.decode(source)):
             return found
         with self.device.active(), np.errstate(all="ignore"):
             totals = scoring.log_likelihoods(self.models, [source] * len(found), shorter).tolist()
@@ -219,24 +267,4 @@ def clipped(ids: list[int], limit: int, number: int) -> list[int]:
     return ids[:limit]
 
 
-def load(
-    *folders: str | os.PathLike[str],
-    device: str = "auto",
-    precision: str | None = None,
-    kernels: str = "auto",
-    trust_code: bool = False,
-) -> Translator:
-    """Load a model folder, or several as an ensemble."""
-    if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
-        raise WrongTypeError("load() needs the path of a model, or several as separate arguments.")
-    with get_device(device, precision).active():
-        saved = [read_model(folder, trust_code) for folder in folders]
-        vocabularies = [(d.source.to_bytes(), d.target.to_bytes()) for d, _, _ in saved]
-        for folder, vocabulary in zip(folders, vocabularies):
-            if vocabulary != vocabularies[0]:
-                raise UserError(
-                    f"{folders[0]} and {folder} have different vocabularies, so cannot form an "
-                    "ensemble. Train them on the same data, with the same tokenizer options and "
-                    "with --raw for both or neither."
-                )
-        return Translator([member.model for member in saved], saved[0].description)
+load = Translator.load

@@ -63,9 +63,9 @@ def _posteriors(place: Ints, entry: Ints, origin: Ints) -> Floats:
     table = np.ones(len(origin))
     for _ in range(ROUNDS):
         posterior = table[entry]
-        posterior /= (np.bincount(place, posterior) + NOTHING)[place]
+        posterior /= (np.bincount(place, posterior) + NOTHING)[place]  # (23.2)
         counts = np.bincount(entry, posterior)
-        table = counts / (np.bincount(origin, counts) + SMOOTHING)[origin]
+        table = counts / (np.bincount(origin, counts) + SMOOTHING)[origin]  # (23.3)
     return posterior
 
 
@@ -79,7 +79,7 @@ def _runs(head: Ints, other: Ints, other_from_head: Floats, head_from_other: Flo
     head, other, back = (cells[sure][order] for cells in (head, other, head_from_other))
     words, first, counts = np.unique(head, return_index=True, return_counts=True)
     start, end = other[first], other[first + counts - 1] + 1
-    agreed = np.add.reduceat(back, first) > 0.5
+    agreed = np.add.reduceat(back, first) > 0.5  # (23.4)
     return np.stack([words, words + 1, start, end], axis=1)[agreed & (end - start == counts)]
 
 

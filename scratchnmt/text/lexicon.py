@@ -15,8 +15,8 @@ from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, Tokenizer
 
 MOST_CELLS = 5_000_000
 """Source pieces times target pieces, over the pairs that are aligned. It bounds time and memory."""
-COMMON = 3e-4
-"""A word with more than this share of the text is replaced less often, unless it is a name."""
+RARE_LINKS = 0.25
+"""This share of the links counts as rare. A commoner word is replaced less often."""
 
 _OTHER, _LETTER, _NUMERAL, _BLANK = range(4)
 _LETTERS = regex.compile(r"[\p{L}\p{M} ]+")
@@ -47,18 +47,16 @@ class Words:
     def text(self, run: list[int]) -> str:
         return self.space.join(self.texts[word] for word in self.spelling[run[0] : run[1]])
 
-    def names(self, runs: Ints) -> Flags:
-        """Whether each run begins with a word that mostly has a capital within sentences."""
-        votes = np.array([1 if t.istitle() and len(t) > 1 else -1 for t in self.texts])
-        votes = votes[self.spelling]
-        votes[self.sentences.offsets[:-1]] = 0
-        return (np.bincount(self.sentences.ids, votes) > 0)[self.sentences.ids[runs[:, 0]]]
+    def case(self, runs: Ints) -> Floats:
+        """Above 0 where a run's first word mostly has a capital within sentences; 0 if caseless."""
+        votes = np.array([_case(text) for text in self.texts])[self.spelling]
+        votes[self.sentences.offsets[:-1]] = -0.01 * np.abs(votes[self.sentences.offsets[:-1]])
+        return np.bincount(self.sentences.ids, votes)[self.sentences.ids[runs[:, 0]]]
 
-    def rarity(self, runs: Ints) -> Floats:
-        """For each run, the count of its rarest word, as a share of all the words."""
-        types = self.sentences.ids
-        shares = np.append(np.bincount(types)[types] / len(types), 0)
-        return np.minimum.reduceat(shares, runs.ravel())[::2]
+    def frequency(self, runs: Ints) -> Ints:
+        """For each run, how often its rarest word occurs."""
+        counts = np.append(np.bincount(self.sentences.ids)[self.sentences.ids], 0)
+        return np.minimum.reduceat(counts, runs.ravel())[::2]
 
     def in_pieces(self, runs: Ints) -> Ints:
         return np.column_stack([self.starts[runs[:, 0]], self.ends[runs[:, 1] - 1]])
@@ -77,9 +75,19 @@ def _word_beginnings(ids: Ints, tokenizer: Tokenizer, spaced: bool) -> Flags:
 def _sort(piece: str, spaced: bool) -> int:
     if not piece:
         return _BLANK
-    if piece.isdecimal() or (not spaced and piece.isnumeric()):
+    if piece.isdecimal() or (not spaced and _is_numeral(piece)):
         return _NUMERAL
     return _LETTER if _LETTERS.fullmatch(piece) or piece in BYTE_PIECES[0x80:] else _OTHER
+
+
+def _case(word: str) -> float:
+    if word.lower() == word.upper():
+        return 0.0
+    return 1.0 if word.istitle() and len(word) > 1 else -1.0  # the pronoun I is no name
+
+
+def _is_numeral(text: str) -> bool:
+    return text.replace("两", "二").replace("兩", "二").isnumeric()  # older Pythons lack these two
 
 
 class Lexicon:
@@ -96,13 +104,16 @@ class Lexicon:
 
         texts = list(zip(map(left.text, s.tolist()), map(right.text, t.tolist())))
         lettered = np.array([all(map(_LETTERS.fullmatch, both)) for both in texts], bool)
-        rare = np.minimum(1, COMMON / np.maximum(left.rarity(s), right.rarity(t)))
-        self.weight = lettered * np.maximum(rare, left.names(s) | right.names(t))
+        counts = np.maximum(left.frequency(s), right.frequency(t))
+        rare = np.minimum(1, np.quantile([*counts[lettered], 1], RARE_LINKS) / counts)  # (23.5)
+        case = np.array([left.case(s), right.case(t)])
         self.is_number = np.array([_are_numbers(*both) for both in texts], bool)
-        self.entries = [
-            (source.encode(habits.as_sentence(word)), target.encode(translation))
-            for word, translation in _dictionary(list(compress(texts, lettered))).items()
-        ]
+        self.is_name = (case.min(axis=0) >= 0) & (case.max(axis=0) > 0) & lettered & ~self.is_number
+        self.weight = lettered * rare
+
+        found = _dictionary(list(compress(texts, lettered)))
+        self.entries = [(source.encode(habits.as_sentence(a)), target.encode(b)) for a, b in found]
+        self.entry_counts = np.array(list(found.values()))
 
 
 def _affordable(pairs: EncodedPairs) -> Ints:
@@ -114,15 +125,15 @@ def _affordable(pairs: EncodedPairs) -> Ints:
 
 def _are_numbers(*texts: str) -> bool:
     """Whether one is a numeral, such as 37 or 三十, and the other that or a word in lower case."""
-    if "一" in texts or not all(text.isnumeric() or text.islower() for text in texts):
+    if "一" in texts or not all(_is_numeral(text) or text.islower() for text in texts):
         return False  # 一 is more often an article
-    return any(map(str.isnumeric, texts)) and not any(" " in text for text in texts)
+    return any(map(_is_numeral, texts)) and not any(" " in text for text in texts)
 
 
-def _dictionary(links: list[tuple[str, str]]) -> dict[str, str]:
-    """The commonest translation of each word, unless the two go together rarely."""
-    found, totals = dict[str, str](), Counter(translation.lower() for _, translation in links)
+def _dictionary(links: list[tuple[str, str]]) -> dict[tuple[str, str], int]:
+    """Each word with its commonest translation, and their count, unless they seldom go together."""
+    best, totals = dict[str, tuple[str, int]](), Counter(target.lower() for _, target in links)
     for (word, translation), count in Counter(links).most_common():
         if count > max(1, totals[translation.lower()] / 8):
-            found.setdefault(word, translation)
-    return found
+            best.setdefault(word, (translation, count))
+    return {(word, translation): count for word, (translation, count) in best.items()}

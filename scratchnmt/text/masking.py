@@ -125,7 +125,8 @@ def mask(parts: Parts, source: SlotTokenizer) -> list[Masked]:
 
 
 def _free_slots(masked: Masked, kind: Kind) -> list[int]:
-    spare = Kind.WORD.value if kind is Kind.NUMBER else []
+    """Those of the span's own kind first. Any but a mark's will do for any span but a mark."""
+    spare = [] if kind is Kind.MARK else range(SLOTS.start, Kind.MARK.value.start)
     return [slot for slot in (*kind.value, *spare) if slot not in masked.spans]
 
 

@@ -64,8 +64,8 @@ def is_closing(tag: str) -> bool:
 
 
 def disguised(text: str) -> str:
-    """Text of the same length, in which addresses look like names, and tags like brackets."""
-    text = TAG.sub(lambda tag: (")" if is_closing(tag[0]) else "(") * len(tag[0]), text)
+    """Text of the same length, in which addresses look like names and closing tags like spaces."""
+    text = TAG.sub(lambda tag: (" " if is_closing(tag[0]) else "X") * len(tag[0]), text)
     for pattern in ADDRESS, PLACEHOLDER:
         text = pattern.sub(lambda found: "X".ljust(len(found[0]), "x"), text)
     return text

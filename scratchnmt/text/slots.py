@@ -18,9 +18,10 @@ from scratchnmt.text.tokenizer_base import SPECIAL_PIECES, Tokenizer
 class Kind(Enum):
     """What a slot stands for. The value holds its ids, which are the same on both sides."""
 
-    WORD = range(4, 10)  # a name, a URL, a placeholder or a term
-    NUMBER = range(10, 14)
-    MARK = range(14, 20)  # a tag or an emoji, which has no part in the grammar
+    NAME = range(4, 10)  # or a URL or a placeholder, which likewise take no article
+    WORD = range(10, 14)  # such as a glossary's term
+    NUMBER = range(14, 20)
+    MARK = range(20, 28)  # a tag or an emoji, which has no part in the grammar
 
 
 SLOTS = range(len(SPECIAL_PIECES), Kind.MARK.value.stop)

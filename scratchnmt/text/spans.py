@@ -72,16 +72,16 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
         return (found for found in _matches(_SYMBOL)(text) if found[2][0] not in habits.symbols)
 
     parts = _cut([line], _matches(patterns.TAG), Kind.MARK)
-    parts = _cut(parts, _matches(patterns.ADDRESS), Kind.WORD)
-    parts = _cut(parts, _matches(patterns.PLACEHOLDER), Kind.WORD)
+    parts = _cut(parts, _matches(patterns.ADDRESS), Kind.NAME)
+    parts = _cut(parts, _matches(patterns.PLACEHOLDER), Kind.NAME)
     if glossary:
-        parts = _cut(parts, glossary.find, Kind.WORD)
+        parts = _cut(parts, glossary.find)
     parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
     parts = _cut(parts, _matches(_CODE), Kind.WORD)
-    parts = _recased(_cut(parts, foreign_words, Kind.WORD), habits)
+    parts = _recased(_cut(parts, foreign_words), habits)
     if not habits.capitalises_nouns:
-        parts = _cut(parts, names, Kind.WORD)
-    parts = _cut(_cut(parts, named_numbers, Kind.WORD), _numbers, Kind.NUMBER)
+        parts = _cut(parts, names, Kind.NAME)
+    parts = _cut(_cut(parts, named_numbers, Kind.NAME), _numbers, Kind.NUMBER)
     return _merged(_cut(parts, symbols, Kind.WORD))
 
 
@@ -96,8 +96,8 @@ def _numbers(text: str) -> Iterator[tuple[int, int, str]]:
         yield start, end, "".join(chars)
 
 
-def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind) -> Parts:
-    """Cut what `find` finds out of each part that is still text."""
+def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind | None = None) -> Parts:
+    """Cut what `find` finds out of each part that is still text. With no kind, its case decides."""
     result: Parts = []
     for part in parts:
         if isinstance(part, Span):
@@ -105,7 +105,8 @@ def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind) -> Parts:
             continue
         done = 0
         for start, end, target in find(part):
-            result += [part[done:start], Span(part[start:end], target, kind)]
+            by_case = Kind.WORD if target.islower() or part[start:end].islower() else Kind.NAME
+            result += [part[done:start], Span(part[start:end], target, kind or by_case)]
             done = end
         result.append(part[done:])
     return [part for part in result if part]
@@ -137,11 +138,10 @@ def _merged(parts: Parts) -> Parts:
         last = result[-1 - len(gap)] if len(result) > len(gap) else ""
         if isinstance(part, Span) and isinstance(last, Span):
             kinds = {last.kind, part.kind}
-            if kinds == {Kind.WORD} or not (gap or Kind.MARK in kinds):
+            if Kind.MARK not in kinds and not (gap and Kind.NUMBER in kinds):
                 del result[-1 - len(gap) :]
-                part = Span(
-                    last.source + gap + part.source, last.target + gap + part.target, Kind.WORD
-                )
+                kind = Kind.WORD if part.kind is Kind.WORD else Kind.NAME
+                part = Span(last.source + gap + part.source, last.target + gap + part.target, kind)
         result.append(part)
     return result
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
@@ -10,7 +10,8 @@ import regex
 
 from scratchnmt.errors import UserError
 from scratchnmt.text.lines import decode
-from scratchnmt.text.patterns import LETTER, TAG, UNSPACED
+from scratchnmt.text.markup import LINE_BREAKS, Translate, translate_between
+from scratchnmt.text.patterns import TAG, UNSPACED
 
 MOST_CHARS = 10_000_000
 LINE_WIDTH = 42  # characters, as is usual for subtitles
@@ -19,7 +20,7 @@ _TIMES = regex.compile(r"\s*\d[\d:.,]*\s*-->\s*\d")
 _NEW_SPEAKER = regex.compile(rf"\s*(?:(?!<v)(?:{TAG.pattern})\s*)*(?:[\-–—♪]|>>|<v[ .])")
 _FINISHED = regex.compile(r"[\p{Sentence_Terminal}♪)\]]\W*$")
 _NO_SPACE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uff65]")
-_MARKUP = regex.compile(rf"(^[\s\-–—♪]+|(?:\s*(?:{TAG.pattern}|♪)[\-–—]?)+\s*)")
+_MARKUP = regex.compile(rf"(^\P{{L}}+$|^[\s\-–—♪]+|(?:\s*(?:{TAG.pattern}|♪)[\-–—]?)+\s*)")
 
 
 class Speech(NamedTuple):
@@ -45,28 +46,16 @@ def read_subtitles(stream: BinaryIO, name: str, encoding: str | None) -> list[st
     return lines
 
 
-def translate_subtitles(
-    lines: list[str], translate: Callable[[list[str], list[int]], list[str]], keeps_tags: bool
-) -> str:
-    """The file with its speech translated. `translate` takes texts, and their lines' numbers.
+def translate_subtitles(lines: list[str], translate: Translate, keeps_tags: bool) -> str:
+    """The file with its speech translated.
 
     Unless the model `keeps_tags`, it is given the text between one tag and the next.
     """
-    speeches = list(_speeches(lines))
-    parts = [[each.text] if keeps_tags else _MARKUP.split(each.text) for each in speeches]
-    places = [
-        (n, i)
-        for n, found in enumerate(parts)
-        for i in range(0, len(found), 2)
-        if keeps_tags or LETTER.search(found[i])
-    ]
-    texts, numbers = [parts[n][i] for n, i in places], [speeches[n].start + 1 for n, _ in places]
-    for (n, i), translation in zip(places, translate(texts, numbers)):
-        parts[n][i] = translation
-
-    lines = list(lines)
-    for (start, end, _), found in zip(reversed(speeches), reversed(parts)):
-        text = "".join(found).replace("-->", "->")  # which would make the line a cue's times
+    speeches, lines = list(_speeches(lines)), list(lines)
+    texts, numbers = [each.text for each in speeches], [each.start + 1 for each in speeches]
+    found = translate_between(texts, LINE_BREAKS if keeps_tags else _MARKUP, translate, numbers)
+    for (start, end, _), translation in zip(reversed(speeches), reversed(found)):
+        text = translation.replace("-->", "->")  # which would make the line a cue's times
         if text.strip():  # a blank line would end the cue
             *upper, last = _wrapped(text) if end - start > 1 else [text]
             first_end, last_end = ("\r" * lines[n].endswith("\r") for n in (start, end - 1))

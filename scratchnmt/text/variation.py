@@ -17,13 +17,14 @@ from scratchnmt.text.slots import Kind, SlotTokenizer
 from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
 
 # The share of the pairs that, in each epoch,
-WITH_WORDS = 0.2  # may have words replaced by slots;
-WITH_NUMBERS = 0.5  # have their numbers replaced, if they hold any;
+WITH_WORDS = 0.15  # may have words replaced by slots;
+WITH_NAMES = 0.3  # have their names replaced, if they hold any;
+WITH_NUMBERS = 0.6  # have their numbers replaced;
 WITH_MARKS = 0.05  # may have marks put round words;
 WITHOUT_STOP = 0.15  # lose the source's final stop.
-SINGLE_WORDS = 0.04  # As a share of the pairs, this many single words are added.
-ENOUGH_NUMBERS = 200
-"""A corpus with fewer teaches the numbers' slots with some of its words."""
+SINGLE_WORDS = 0.1  # As a share of the pairs, this many single words are added.
+ENOUGH_LINKS = 200
+"""A corpus with fewer names, or fewer numbers, teaches their slots with some of its words."""
 
 _STOP = regex.compile(rf"{SPACE}?\p{{Sentence_Terminal}}")
 _NOTHING = -1
@@ -43,7 +44,8 @@ class Variation:
         self.pairs, self.lexicon = pairs, Lexicon(pairs, source, target)
         is_stop = np.array([bool(_STOP.fullmatch(p)) for p in source.pieces(range(len(source)))])
         last = pairs.source.offsets[1:] - 1
-        self.stops = last[is_stop[pairs.source.ids[last]] & (pairs.source.lengths > 2)]
+        # One or two pieces without a stop are to be taken for a word, not for a sentence.
+        self.stops = last[is_stop[pairs.source.ids[last]] & (pairs.source.lengths > 3)]
 
     def apply(self, rng: np.random.Generator) -> EncodedPairs:
         lexicon = self.lexicon
@@ -55,14 +57,20 @@ class Variation:
         def each_with(chance: float | Floats) -> Flags:
             return rng.random(len(lexicon.pair)) < chance
 
-        words = pairs_with(WITH_WORDS) & each_with(0.7 * lexicon.weight) & ~lexicon.is_number
-        numbers = pairs_with(WITH_NUMBERS) & lexicon.is_number
-        lent = words & each_with(0.1 * (lexicon.is_number.sum() < ENOUGH_NUMBERS))
+        words = pairs_with(WITH_WORDS) & each_with(0.7 * lexicon.weight)
+        chosen = {
+            Kind.NAME: pairs_with(WITH_NAMES) & lexicon.is_name,
+            Kind.NUMBER: pairs_with(WITH_NUMBERS) & lexicon.is_number,
+        }
+        words &= ~(lexicon.is_name | lexicon.is_number)
+        for kind, links in (Kind.NAME, lexicon.is_name), (Kind.NUMBER, lexicon.is_number):
+            lent = words & each_with(0.2 * (links.sum() < ENOUGH_LINKS))
+            chosen[kind], words = chosen[kind] | lent, words & ~lent
         marked = pairs_with(WITH_MARKS) & each_with(lexicon.weight)
 
         drafts = _Draft(self.pairs.source), _Draft(self.pairs.target)
-        for kind, chosen in (Kind.WORD, words & ~lent), (Kind.NUMBER, numbers | lent):
-            rows, slots = _number(np.flatnonzero(chosen), lexicon.pair, kind, rng)
+        for kind, links in (chosen | {Kind.WORD: words}).items():
+            rows, slots = _number(np.flatnonzero(links), lexicon.pair, kind, rng)
             for draft, runs in zip(drafts, lexicon.links):
                 draft.replace(runs[rows], slots)
         # A mark goes after a link and mostly before it too, as a pair of tags does.
@@ -73,7 +81,9 @@ class Variation:
             draft.cells[runs[rows, after] - after, 2 * after] = slots
         drafts[0].cells[self.stops[rng.random(len(self.stops)) < WITHOUT_STOP], 1] = _NOTHING
 
-        drawn = rng.permutation(len(lexicon.entries))[: int(SINGLE_WORDS * len(self.pairs))]
+        shares = np.sqrt(lexicon.entry_counts)
+        count = int(SINGLE_WORDS * len(self.pairs) * lexicon.share)
+        drawn = rng.choice(len(shares), count, p=shares / shares.sum()) if len(shares) else []
         single = (Sentences.of([lexicon.entries[n][side] for n in drawn]) for side in (0, 1))
         return EncodedPairs(*(draft.finish() + extra for draft, extra in zip(drafts, single)))
 

@@ -1,6 +1,7 @@
 import gzip
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -71,6 +72,33 @@ def test_nor_is_the_file_behind_standard_input(tmp_path):
     assert b"names the input" in done.stderr and path.read_bytes() == b"eins\n"
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_nor_is_the_translation_appended_to_the_input(tmp_path, named):
+    (path := tmp_path / "in").write_bytes(b"eins\n")
+    with path.open() as source, path.open("a") as out:
+        words = [*PROGRAM, "translate", fluent(), *(["-i", path] if named else [])]
+        done = subprocess.run(words, stdin=source, stdout=out, stderr=subprocess.PIPE, timeout=60)
+    assert b"sent to the input file" in done.stderr and path.read_bytes() == b"eins\n"
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors", "source.tokenizer"])
+def test_nor_is_a_file_of_the_model(tmp_path, name):
+    folder = shutil.copytree(fluent(), tmp_path / "model")
+    assert "model's own file" in refusal("translate", folder, "-t", "eins", "-o", folder / name)
+    assert (folder / name).read_bytes() == (fluent() / name).read_bytes()
+
+
+def test_text_may_be_given_as_an_argument():
+    assert (
+        translate("-t", "eins zwei", "-t", "", "--text", "fünf null drei", text="x") == TRANSLATED
+    )
+    assert translate("-t", TEXT) == TRANSLATED
+
+
+def test_utf_16_without_a_mark_is_not_translated_as_noise():
+    assert "NUL" in refusal("translate", fluent(), text="eins zwei\n".encode("utf-16le"))
+
+
 def test_it_answers_line_by_line_and_ends_quietly_on_a_closed_pipe():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -125,6 +153,7 @@ def test_alignments_give_each_target_piece_its_source():
 
 
 def test_flags_reach_the_search():
+    assert translate("--no-repeat-ngram", 1, text="eins eins eins\n").split().count("one") == 1
     assert translate("--max-length", 1) == "one\n\nfive\n"
     assert translate(fluent(), "--beam-size", 1, "--batch-size", 1) == TRANSLATED
     assert translate("--sample", "--temperature", 0.01, "--top-p", 0.9) == TRANSLATED
@@ -140,6 +169,7 @@ def test_flags_reach_the_search():
         (["--max-length", -1], "--max-length"),
         (["--alignments"], "no attention"),
         (["--split-sentences", "--n-best", 2], "does not go with"),
+        (["-t", "eins", "-i", "file"], "not both"),
         (["-i", "missing"], "no file missing"),
         (["--encoding", "klingon"], "not known"),
     ],

@@ -32,3 +32,21 @@ def test_splitting_loses_only_spaces(text):
 def test_chinese_is_told_from_other_text():
     assert is_chinese(["Tom喜欢Mary。", "你好。"])
     assert not is_chinese(["The word 好 means good."]) and not is_chinese([])
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("ur", "میں تھکا ہوں۔ |میں گھر جاؤں گا۔"),
+        ("am", "ደክሞኛል። |ወደ ቤት እሄዳለሁ።"),
+        ("hy", "Ես հոգնած եմ։ |Ես տուն եմ գնում։"),
+        ("km", "ខ្ញុំហត់។ |ខ្ញុំទៅផ្ទះ។"),
+        ("my", "ကျွန်တော် ပင်ပန်းတယ်။ |အိမ်ပြန်မယ်။"),
+        ("ka", "მე დავიღალე. |სახლში მივდივარ."),
+        ("de", "Er kam am 3. Mai an."),
+        ("fr", "« Viens ici ! » dit-il."),
+        ("en", "See https://example.org/x?y=1.Z now. |<b>Hi.</b> |<i>Go!</i>"),
+    ],
+)
+def test_the_worlds_stops(language, marked):
+    assert split_sentences(marked.replace("|", ""), language) == marked.split(" |")

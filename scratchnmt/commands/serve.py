@@ -1,0 +1,51 @@
+"""`scratchnmt serve`."""
+
+import logging
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scratchnmt.commands import flags
+from scratchnmt.errors import UserError
+
+log = logging.getLogger("scratchnmt")
+
+
+@click.command()
+@flags.models
+@click.option("--host", default="127.0.0.1", help="Default: 127.0.0.1, for this machine alone.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=5000, metavar="N", help="Default: 5000."
+)
+@click.option(
+    "--allow-host", "names", multiple=True, metavar="NAME", help="A host name to answer to."
+)
+@flags.device
+def command(
+    models: tuple[str, ...], host: str, port: int, names: tuple[str, ...], **given: Any
+) -> None:
+    """Give models a web page, and LibreTranslate's HTTP API.
+
+    The page translates as you type, and shows which source words are behind each word.
+    """
+    if not (find_spec("flask") and find_spec("waitress")):
+        raise UserError('serve needs two more libraries. Run: pip install "scratchnmt[serve]"')
+    import ipaddress
+
+    from scratchnmt.decoding.translator import load
+    from scratchnmt.serving.app import make_server
+    from scratchnmt.serving.desk import Offer
+
+    device = flags.take_device(given)
+    offers = [Offer(Path(model).resolve().name, load(model, **device)) for model in models]
+    server = make_server(offers, host, port, names)
+    address = ipaddress.ip_address(server.effective_host)
+    if not address.is_loopback:
+        log.warning("Anyone who can reach this machine can use the models: there is no password.")
+    shown = "127.0.0.1" if address.is_unspecified else address
+    shown = f"[{shown}]" if ":" in str(shown) else shown
+    pairs = ", ".join(" to ".join(offer.codes) for offer in offers)
+    log.info("Serving %s at http://%s:%s/ until Ctrl-C.", pairs, shown, server.effective_port)
+    server.run()

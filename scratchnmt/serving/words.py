@@ -1,0 +1,72 @@
+"""For each word of a translation, how much attention each word of the source had."""
+
+from difflib import SequenceMatcher
+from typing import Any
+
+import numpy as np
+import regex
+
+from scratchnmt.backend import Array
+from scratchnmt.decoding.translator import Translator, text_of
+from scratchnmt.text.patterns import UNSPACED
+from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, SPECIAL_PIECES
+
+FAINT = 0.05  # less attention than this is not shown
+
+_WORD = regex.compile(rf"(?:(?![{UNSPACED}])[\w'’])+|\s+|\X")
+
+
+def attended(translator: Translator, text: str) -> dict[str, Any]:
+    """What the page draws. The `source` words spell the text, and the `target` its translation.
+
+    A target word has the index of its sentence, and pairs of a source word's index and weight.
+    """
+    search, lines = translator.settings(), text.split("\n")
+    found = translator.by_sentence(lines, search, range(1, len(lines) + 1), warn=False)
+    result: dict[str, list[Any]] = {"source": [], "target": [], "sentences": [], "lost": []}
+    for line, translations in zip(lines, found):
+        sentences, translation = (
+            translator.care.sentences(line, search, None),
+            text_of(translations),
+        )
+        source, source_cover = _cover(line + "\n", [t.source_pieces for t in translations])
+        target, target_cover = _cover(translation + "\n", [t.pieces for t in translations])
+        words = [{"text": word} for word in target]
+        attention = translator.attention(translations)
+        for sentence, rows, columns, alpha in zip(sentences, target_cover, source_cover, attention):
+            for index in np.flatnonzero(rows.any(axis=1)):
+                weights = [] if alpha is None else columns @ alpha[rows[index]].mean(axis=0)
+                lit = [(n, w) for n, w in enumerate(weights, len(result["source"])) if w > FAINT]
+                words[index] |= {
+                    "sentence": len(result["sentences"]),
+                    "weights": [(n, round(float(weight), 2)) for n, weight in lit],
+                }
+            result["sentences"] += [sentence] * bool(rows.any())
+        result["source"] += source
+        result["target"] += words
+        result["lost"] += translator.care.lost(sentences, translation, search)
+    return result
+
+
+def _cover(text: str, sentences: list[list[str]]) -> tuple[list[str], list[Array]]:
+    """The text's words and, for each sentence, which (words, pieces) share a character.
+
+    Tidying, unknown characters and bytes make the pieces differ a little from the text.
+    """
+    words = _WORD.findall(text)
+    pieces = [_letters(piece) for sentence in sentences for piece in sentence]
+    word_of = [n for n, word in enumerate(words) for char in word if not char.isspace()]
+    piece_of = [n for n, piece in enumerate(pieces) for _ in piece]
+    chars = ([c.lower() for c in "".join(each) if not c.isspace()] for each in (words, pieces))
+    cover = np.zeros((len(words), len(pieces)), bool)
+    for how, a, a_end, b, b_end in SequenceMatcher(None, *chars, autojunk=False).get_opcodes():
+        if how == "equal":
+            cover[word_of[a:a_end], piece_of[b:b_end]] = True
+        elif how == "replace":
+            cover[np.ix_(word_of[a:a_end], piece_of[b:b_end])] = True
+    return words, np.split(cover, np.cumsum(list(map(len, sentences)))[:-1], axis=1)
+
+
+def _letters(piece: str) -> str:
+    unknown = piece in SPECIAL_PIECES or piece in BYTE_PIECES
+    return "\ufffd" if unknown else "".join(piece.replace(SPACE, "").split())
