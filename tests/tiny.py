@@ -17,6 +17,17 @@ FORMS = {
     "luong-gru": {"own": {"attention": "additive", "cell": "gru", "conv_width": 3}},
     "plain-options": {"arch": "plain", **EVERY_OPTION},
     "bahdanau-options": {"arch": "bahdanau", **EVERY_OPTION},
+    "transformer": {
+        "arch": "transformer",
+        "embed_size": 6,
+        "own": {"heads": 2, "feedforward_size": 5, "decoder_layers": 2},
+    },
+    "transformer-options": {
+        "arch": "transformer",
+        "embed_size": 6,
+        "own": {"heads": 3, "feedforward_size": 5},
+        **EVERY_OPTION,
+    },
 }
 SOURCES = [[4, 7, 5, 5, 8, 6], [6], [8, 3, 4], [5, 7]]
 TARGETS = [[4, 5], [5, 3, 3, 4, 5], [], [3]]

@@ -6,15 +6,20 @@ from scratchnmt.layers.base import Identity, Layer, Parameter
 from scratchnmt.layers.bidirectional import Bidirectional
 from scratchnmt.layers.consistency import Consistency
 from scratchnmt.layers.conv1d import Conv1d
+from scratchnmt.layers.cross_attention import CrossAttention
 from scratchnmt.layers.cross_entropy import CrossEntropy
 from scratchnmt.layers.dropout import Dropout
 from scratchnmt.layers.embedding import Embedding
+from scratchnmt.layers.feed_forward import FeedForward
 from scratchnmt.layers.gru import GRU
 from scratchnmt.layers.layer_norm import LayerNorm
 from scratchnmt.layers.linear import Linear
 from scratchnmt.layers.lstm import LSTM
 from scratchnmt.layers.maxout import Maxout
+from scratchnmt.layers.positions import Positions
 from scratchnmt.layers.recurrent import Recurrent
+from scratchnmt.layers.scaled_attention import ScaledAttention
+from scratchnmt.layers.self_attention import SelfAttention
 from scratchnmt.layers.weights import Weights
 
 __all__ = [
@@ -25,16 +30,21 @@ __all__ = [
     "Bidirectional",
     "Consistency",
     "Conv1d",
+    "CrossAttention",
     "CrossEntropy",
     "DotAttention",
     "Dropout",
     "Embedding",
+    "FeedForward",
     "Identity",
     "Layer",
     "LayerNorm",
     "Linear",
     "Maxout",
     "Parameter",
+    "Positions",
     "Recurrent",
+    "ScaledAttention",
+    "SelfAttention",
     "Weights",
 ]

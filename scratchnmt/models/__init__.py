@@ -11,6 +11,7 @@ from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.models.loss import Loss, RDropLoss
 from scratchnmt.models.luong import Luong
 from scratchnmt.models.plain import Plain
+from scratchnmt.models.transformer import Transformer
 
 __all__ = [
     "ARCHITECTURES",
@@ -24,6 +25,7 @@ __all__ = [
     "Option",
     "Plain",
     "RDropLoss",
+    "Transformer",
     "architecture",
     "build_model",
 ]
@@ -32,6 +34,7 @@ ARCHITECTURES: dict[str, type[EncoderDecoder]] = {
     "luong": Luong,
     "plain": Plain,
     "bahdanau": Bahdanau,
+    "transformer": Transformer,
 }
 
 

@@ -96,8 +96,8 @@ class Luong(EncoderDecoder):
     ]
     EXPLAIN: ClassVar[dict[str, str]] = {
         "encoder": "source 3.3 conv_norm 1 2 19.9 3 4",
-        "decoder": "target 5 4.2 4.4 12.3 6 7 8 9 10 11 bridge 19.4 12 13",
-        "backward": "7.5 8.1 8.2 8.3 8.4 8.5 8.6 8.7 8.8 8.9 8.10 2.2",
+        "decoder": "target 8.13 5 4.2 4.4 12.3 6 7 8 9 10 11 bridge 19.4 12 13",
+        "backward": "7.5 8.1 8.2 8.3 8.4 8.5 8.6 8.7 8.8 8.14 8.9 8.10 2.2",
     }
 
     def __init__(self, config: ModelConfig) -> None:
@@ -136,7 +136,7 @@ class Luong(EncoderDecoder):
         self, y: Array, context: Context, key: Array | None
     ) -> tuple[Array, Array, DecodeCache]:
         (steps, batch, _), h, P = y.shape, self.config.hidden_size, self.decoder.STATES
-        (y, lower_state), lower = self.lower.forward(y, context.state[P + 1 :])
+        (y, lower_state), lower = self.lower.forward(y, context.state[P + 1 :])  # (8.13)
         a, h_dec, o, u, looped = Columns.of(operand(steps + 1, batch, 4 * h, like=y))
         decoder = self.decoder.begin(y, context.state[:P], looped)
         attention = self.attention.begin(context.memory, steps, batch)
@@ -180,7 +180,8 @@ class Luong(EncoderDecoder):
         dy = self.decoder.end_backward(decoder, ddecoder)  # (8.8)
         doutputs[...] = do[1:]
         show("steps", dlowered=dy, do=do[1:], dv=dv, dstate=dh_dec[1:], dstate_before=dh_dec[:-1])
-        return self.lower.backward(dy, lower), ContextGradient(dh_enc, stack(ddecoder.state(0)))
+        dembeddings = self.lower.backward(dy, lower)  # (8.14)
+        return dembeddings, ContextGradient(dh_enc, stack(ddecoder.state(0)))
 
     def encode_backward(self, dcontext: ContextGradient, cache: EncodeCache) -> Array:
         (dh_enc, dstate), final = dcontext, cache.final

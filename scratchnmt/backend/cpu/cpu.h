@@ -54,11 +54,13 @@ DEVICE T least(T a, T b) { return a < b ? a : b; }
 
 #define FOR_COLUMNS(j, count) INDEPENDENT for (int j = 0, end = (count); j < end; j++)
 
+// A loop that becomes one vector instruction, and one that is written out four times.
+#define IN_LANES(j, width) _Pragma("GCC unroll 1") INDEPENDENT for (int j = 0; j < (width); j++)
+#define EACH_OF_FOUR(v) _Pragma("GCC unroll 4") for (int v = 0; v < 4; v++)
+
 #define FOR_FLAT(n, count)                              \
   INDEPENDENT for (long long n = this_row() * FLAT_BLOCK, \
                    end = least<long long>(n + FLAT_BLOCK, count); n < end; n++)
-
-// The functions below have no branch and call no library, so that they can be vectorised.
 
 DEVICE real minus_infinity() { return -__builtin_inff(); }
 DEVICE bool isnan(real x) { return x != x; }
@@ -68,7 +70,11 @@ DEVICE real fmin(real a, real b) { return __builtin_fminf(a, b); }
 DEVICE real log(real x) { return __builtin_logf(x); }
 DEVICE real sqrt(real x) { return __builtin_sqrtf(x); }
 DEVICE double sqrt(double x) { return __builtin_sqrt(x); }
+DEVICE double sin(double x) { return __builtin_sin(x); }
+DEVICE double cos(double x) { return __builtin_cos(x); }
+DEVICE double pow(double x, double y) { return __builtin_pow(x, y); }
 
+// Our exp and tanh have no branch and call no library, so that they can be vectorised.
 // exp(x) = 2^n exp(r), where n is the whole number nearest to x / ln 2, and so |r| < 0.35.
 struct Exponential {
   real power;  // 2^n
@@ -106,19 +112,33 @@ DEVICE real tanh(real x) {
   return above / (above + 2);
 }
 
-// Keeps one result for each lane of two vectors, so that no addition waits for the one before.
+// Combines the lanes of a vector, always in the same order.
+template <typename T, int WIDTH, typename Combine>
+DEVICE T fold(const T (&parts)[WIDTH], Combine combine) {
+  if constexpr (WIDTH == 1) {
+    return parts[0];
+  } else {
+    T halves[WIDTH / 2];
+    IN_LANES(j, WIDTH / 2) halves[j] = combine(parts[j], parts[j + WIDTH / 2]);
+    return fold(halves, combine);
+  }
+}
+
+// Keeps one result for each lane of four vectors, so that no addition waits for the one before.
 template <typename T, typename Term, typename Combine>
 DEVICE T reduce(int count, T neutral, Term term, Combine combine) {
-  const int WIDTH = 2 * LANES;
-  T parts[WIDTH];
-  for (T& part : parts) part = neutral;
+  T parts[4][LANES], result = neutral;
   int start = 0;
-  for (; start + WIDTH <= count; start += WIDTH)
-    _Pragma("GCC unroll 1") FOR_COLUMNS(j, WIDTH) parts[j] = combine(parts[j], term(start + j));
-  for (int j = start; j < count; j++) parts[j - start] = combine(parts[j - start], term(j));
-  _Pragma("GCC unroll 8") for (int half = WIDTH / 2; half > 0; half /= 2)
-    for (int j = 0; j < half; j++) parts[j] = combine(parts[j], parts[j + half]);
-  return parts[0];
+  if (count >= 4 * LANES) {
+    EACH_OF_FOUR(v) IN_LANES(j, LANES) parts[v][j] = neutral;
+    for (; start + 4 * LANES <= count; start += 4 * LANES)
+      EACH_OF_FOUR(v) IN_LANES(j, LANES) parts[v][j] = combine(parts[v][j], term(start + v * LANES + j));
+    IN_LANES(j, LANES)
+      parts[0][j] = combine(combine(parts[0][j], parts[1][j]), combine(parts[2][j], parts[3][j]));
+    result = fold(parts[0], combine);
+  }
+  for (; start < count; start++) result = combine(result, term(start));
+  return result;
 }
 
 template <typename Term>
@@ -156,12 +176,16 @@ DEVICE void each_sum(int count, int terms, Term term, Take take) {
 
 template <typename Term, typename Take>
 DEVICE void column_sums(int count, int terms, Term term, Take take) {
-  const int MOST = 512;
-  for (int start = 0; start < count; start += MOST) {
-    int width = least(MOST, count - start);
-    real sums[MOST];
-    FOR_COLUMNS(j, width) sums[j] = 0;
-    for (int s = 0; s < terms; s++) FOR_COLUMNS(j, width) sums[j] += term(s, start + j);
-    FOR_COLUMNS(j, width) take(start + j, sums[j]);
+  int start = 0;
+  for (; start + 4 * LANES <= count; start += 4 * LANES) {
+    real sums[4][LANES];  // these stay in registers
+    EACH_OF_FOUR(v) IN_LANES(j, LANES) sums[v][j] = 0;
+    for (int s = 0; s < terms; s++)
+      EACH_OF_FOUR(v) IN_LANES(j, LANES) sums[v][j] += term(s, start + v * LANES + j);
+    EACH_OF_FOUR(v) IN_LANES(j, LANES) take(start + v * LANES + j, sums[v][j]);
   }
+  real sums[4 * LANES] = {};
+  for (int s = 0; s < terms && start < count; s++)
+    FOR_COLUMNS(j, count - start) sums[j] += term(s, start + j);
+  FOR_COLUMNS(j, count - start) take(start + j, sums[j]);
 }
