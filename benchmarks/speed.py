@@ -127,6 +127,7 @@ def report(name: str, result: dict[str, Any]) -> Iterator[str]:
     metavar="DATA PAIR",
     help="Also time batches of this corpus, as `train --data DATA --pair PAIR` makes them.",
 )
+@click.option("--arch", default="luong", show_default=True, help="For each --corpus.")
 @click.option("--rounds", type=click.IntRange(1), help="Default: 5, or 3 where they are long.")
 @click.option("--steps", type=click.IntRange(1), help="In a round. Default: suits the device.")
 @click.option("--size", type=click.IntRange(2), help="Replaces e and h, for a quick trial.")
@@ -134,6 +135,7 @@ def report(name: str, result: dict[str, Any]) -> Iterator[str]:
 def main(
     shapes: tuple[str, ...],
     corpora: tuple[tuple[str, str], ...],
+    arch: str,
     rounds: int | None,
     steps: int | None,
     size: int | None,
@@ -155,7 +157,9 @@ def main(
             todo[name] = workloads.synthetic(shape, count, device.bucket, **changes)
     for data, pair in corpora:
         sample = steps or (CPU_REAL_STEPS if cpu else None)
-        todo[Path(data).name] = workloads.real(data, pair, sample, device.bucket, **changes)
+        todo[Path(data).name] = workloads.real(
+            data, pair, sample, device.bucket, arch=arch, **changes
+        )
 
     click.echo(f"{device.describe()}: {machine('numpy', 'torch')}")
     results = {}

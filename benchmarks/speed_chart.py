@@ -15,6 +15,7 @@ TITLES = {
     "small": "small, luong",
     "small-plain": "small, plain",
     "small-bahdanau": "small, bahdanau",
+    "small-transformer": "small, transformer",
 }
 
 

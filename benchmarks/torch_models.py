@@ -67,6 +67,8 @@ class Seq2Seq(nn.Module):
         self.model_embeddings = nn.ModuleDict(
             {side: nn.Embedding(count, e) for side, count in vocabularies.items()}
         )
+        if config.own.get("share_embeddings"):
+            self.model_embeddings["source"].weight = self.model_embeddings["target"].weight
         width = e if config.tie_embeddings else size
         self.bridge = nn.Linear(size, width, bias=False) if width != size else nn.Identity()
         self.norm = nn.LayerNorm(width) if config.layer_norm else nn.Identity()
@@ -251,6 +253,8 @@ def our_names(config: ModelConfig) -> dict[str, str]:
         "norm.bias": "output.norm.bias",
         "conv_norm.weight": "conv_norm.gain",
     }
+    if config.own.get("share_embeddings"):
+        names["model_embeddings.target.weight"] = names["model_embeddings.source.weight"]
     if config.tie_embeddings:
         names["target_vocab_projection.weight"] = names["model_embeddings.target.weight"]
     if config.arch == "plain":
@@ -266,6 +270,10 @@ def our_names(config: ModelConfig) -> dict[str, str]:
 
 def twin(ours: EncoderDecoder) -> Seq2Seq:
     """PyTorch's version of a model, with a copy of its weights, on the CPU and in `eval` mode."""
+    if ours.config.arch == "transformer":
+        from torch_transformer import transformer_twin  # which builds on this file
+
+        return transformer_twin(ours)
     values = {name: torch.from_dlpack(p.value.copy()) for name, p in ours.parameters().items()}
     model, names = build(ours.config), our_names(ours.config)
     model.to(next(iter(values.values())).dtype)

@@ -18,6 +18,7 @@ from scratchnmt.training.cache import read_cache
 from scratchnmt.training.feed import Epoch
 from scratchnmt.training.parallel import ProcessGroup
 from scratchnmt.training.prepare import begin_run
+from scratchnmt.training.settings import checked_layers
 
 
 class Shape(NamedTuple):
@@ -34,6 +35,7 @@ SHAPES = {
     "small": Shape("small", "luong", 64, 16, cpu_steps=5),
     "small-plain": Shape("small", "plain", 64, 16, cpu_steps=5),
     "small-bahdanau": Shape("small", "bahdanau", 64, 16, cpu_steps=5),
+    "small-transformer": Shape("small", "transformer", 64, 16, cpu_steps=5),
 }
 
 
@@ -74,7 +76,9 @@ def real(
     """The first `steps` batches of the `small` preset's first epoch, which is in random order."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        begin_run(folder, [{}, {"data": data, "pair": pair, "preset": "small", **changes}])
+        begin_run(
+            folder, checked_layers(None, {"data": data, "pair": pair, "preset": "small", **changes})
+        )
         description = read_description(folder)
         options = replace(Options(**description.training["options"]), accumulate=1)
         epoch = Epoch(read_cache(folder).train, description, options, 0)

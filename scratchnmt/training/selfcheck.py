@@ -15,7 +15,7 @@ from scratchnmt import __version__
 from scratchnmt.backend import CPU, Array, Device, get_device, make_key
 from scratchnmt.backend.choose import summary
 from scratchnmt.backend.cuda import CudaDevice
-from scratchnmt.corpus.downloads import cache_folder
+from scratchnmt.cache import cache_folder
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, ModelConfig

@@ -25,8 +25,7 @@ def install_emulator(monkeypatch):
 
 
 @pytest.fixture(params=["emulator", pytest.param("card", marks=pytest.mark.gpu)])
-def open_gpu(request, monkeypatch, tmp_path):
-    monkeypatch.setenv("SCRATCHNMT_CACHE", str(tmp_path / "cache"))  # for the first run's stamp
+def open_gpu(request):
     if request.param == "emulator":
         request.getfixturevalue("install_emulator")()
 
@@ -39,9 +38,8 @@ def open_gpu(request, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def emulated(install_emulator, monkeypatch, tmp_path):
+def emulated(install_emulator):
     """Like `open_gpu`, for a test that a card has nothing to add to."""
-    monkeypatch.setenv("SCRATCHNMT_CACHE", str(tmp_path / "cache"))
     install_emulator()
     return lambda precision="fp32": get_device("gpu", precision)
 

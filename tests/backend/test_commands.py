@@ -21,6 +21,7 @@ from tests.backend.emulator import memory
 
 TINY = {
     "preset": "course",
+    "kernels": "numpy",
     "tokenizer": "word",
     "embed_size": 6,
     "hidden_size": 5,

@@ -19,6 +19,11 @@ from tests.tiny import SOURCES, tiny_model
 CONFIG = ModelConfig(8000, 4000, embed_size=512, hidden_size=768, dropout=0.3, layer_norm=True)
 
 
+@pytest.fixture(autouse=True)
+def no_stamps(monkeypatch, tmp_path):
+    monkeypatch.setattr(selfcheck, "cache_folder", lambda: tmp_path)
+
+
 def miswrite(monkeypatch, right, wrong):
     source = launch.source
     monkeypatch.setattr(launch, "source", lambda *args: source(*args).replace(right, wrong))
@@ -56,8 +61,8 @@ def test_the_stamp_is_for_one_driver_precision_model_and_code(emulated, monkeypa
     assert len(set(stamps)) == 6
 
 
-def test_a_cache_that_cannot_be_written_stops_nothing(emulated, monkeypatch):
-    monkeypatch.setenv("SCRATCHNMT_CACHE", "train.xx")
+def test_a_cache_that_cannot_be_written_stops_nothing(emulated, tmp_path):
+    (tmp_path / "checked").write_text("a file where the folder should be")
     assert checked(gpu := emulated(), CONFIG, Luong, auto=False) is gpu
 
 
