@@ -12,7 +12,7 @@ from scratchnmt.text.masking import Masked, mask
 from scratchnmt.text.patterns import INNER_STOP
 from scratchnmt.text.sentences import split_sentences
 from scratchnmt.text.slots import SlotTokenizer
-from scratchnmt.text.spans import find_spans, lost, tidy
+from scratchnmt.text.spans import find_spans, is_plain, lost, tidy
 
 log = logging.getLogger("scratchnmt")
 
@@ -82,9 +82,11 @@ class Care:
         """The spans of a line's sentences that did not arrive."""
         if search.raw:
             return []
+        if not search.glossary:  # a plain line's only spans are names, and slots lose none
+            sentences = [line for line in sentences if not is_plain(line, self.habits)]
         lines = (tidy(sentence[:MAX_LINE_CHARS], self.habits) for sentence in sentences)
         parts = [part for line in lines for part in find_spans(line, self.habits, search.glossary)]
-        missing = lost(parts, translation)
+        missing = lost(parts, translation) if parts else []
         return missing if missing and (search.glossary or self.warns) else []
 
     def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:

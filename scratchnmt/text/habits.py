@@ -36,6 +36,7 @@ class Habits:
     scripts: list[str]  # those with at least 2% of the letters
     symbols: str  # the common characters that are neither letters nor digits
     words: list[int]  # a CRC-32 of each familiar word, in its usual case
+    knows_most_words: bool  # so that a new word is more likely a name than an unseen inflection
     capitalises_sentences: bool
     capitalises_nouns: bool  # as German does, so that a capital does not mark a name
     single_sentences: bool
@@ -56,8 +57,9 @@ class Habits:
         """The text with a capital at its start, if the training sentences have one."""
         return text[:1].upper() + text[1:] if self.capitalises_sentences else text
 
-    def is_foreign(self, char: str) -> bool:
-        return script(char) not in ("", *self.scripts)
+    def foreign_letters(self, text: str) -> set[str]:
+        own = "", *self.scripts
+        return {char for char in text if script(char) not in own}
 
 
 @cache
@@ -76,10 +78,13 @@ def learn_habits(pairs: Pairs) -> Habits:
     chars, common = Counter(text), max(FAMILIAR, len(lines) // 1000)
     inner = Counter(_INNER_WORD.findall(text))
     capitals = sum(count for word, count in inner.items() if word.istitle() and len(word) > 1)
+    # The share of words seen once estimates that of new words in new text (Good and Turing).
+    seen_once = sum(count == 1 and word.islower() for word, count in inner.items())
     return Habits(
         scripts=_scripts(chars, 0.02),
         symbols="".join(sorted(c for c, n in chars.items() if n >= common and not c.isalnum())),
         words=sorted(map(_checksum, _familiar_words(text, inner))),
+        knows_most_words=seen_once < 0.03 * inner.total(),
         capitalises_sentences=sum(line[:1].isupper() for line in lines) > len(lines) / 2,
         capitalises_nouns=capitals > 0.17 * inner.total(),
         single_sentences=sum(bool(INNER_STOP.search(line)) for line in lines) < len(lines) / 5,
@@ -93,7 +98,7 @@ def guess_habits(pieces: list[str]) -> Habits:
     """For a model that has no record of its habits: what its source vocabulary shows of them."""
     chars = Counter("".join(piece for piece in pieces if not piece.startswith("<")))
     symbols = "".join(char for char in chars if not char.isalnum())
-    return Habits(_scripts(chars, 0.1), symbols, [], False, True, True, True, True, {})
+    return Habits(_scripts(chars, 0.1), symbols, [], False, False, True, True, True, True, {})
 
 
 def _scripts(chars: Counter[str], share: float) -> list[str]:

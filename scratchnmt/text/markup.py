@@ -12,7 +12,7 @@ from scratchnmt.text.patterns import TAG
 Translate = Callable[[list[str], list[int]], list[str]]
 """From texts, and the numbers of their lines, to their translations."""
 
-LINE_BREAKS = regex.compile(r"(^\s+|[^\S\n]*+\n\s*|\s++$)")
+LINE_BREAKS = regex.compile(r"(^\s+|(?<!\s)(?:[^\S\n]*+\n\s*|\s++$))")
 
 _VERBATIM = "script", "style", "pre", "code", "textarea"
 _INLINE = "a|abbr|b|cite|em|font|i|kbd|mark|q|s|small|span|strong|sub|sup|u"
@@ -36,7 +36,7 @@ def translate_html(texts: Sequence[str], translate: Translate, keeps_tags: bool)
     tag = rf"(?!</?(?:{_INLINE})[\s>])(?:{TAG.pattern})" if keeps_tags else TAG.pattern
     elements = "|".join(rf"<{name}\b.*?(?:</{name}\s*>|$)" for name in _VERBATIM)
     markup = rf"(?:<!--.*?(?:-->|$)|<![^>]*>|{elements}|{tag})"
-    kept = regex.compile(rf"(?is)(^\s+|(?:\s*+{markup})+\s*|\s+$)")
+    kept = regex.compile(rf"(?is)((?<!\s)(?:(?:\s*+{markup})+\s*|\s++$)|^\s+)")
 
     def as_text(parts: list[str], numbers: list[int]) -> list[str]:
         parts = [_outside_tags(part, lambda text: _ENTITY.sub(_character, text)) for part in parts]

@@ -11,7 +11,9 @@ _URL_END = rf"[[\w\-~/#=&%+]--[{_JOINED}]]"
 _GROUP = r"[(\[{][^\s()\[\]{}]{0,200}[)\]}]"
 _PATH = rf"(?:(?:{_URL_CHAR}|{_GROUP}|(?<=[/=])[{_JOINED}]+(?=[/&]))*(?:{_URL_END}|{_GROUP}))"
 _NAME = r"[A-Za-z0-9][A-Za-z0-9\-]{0,62}"
-_ENDINGS = "com|org|net|edu|gov|info|io|dev|app|txt|pdf|csv|json|html|docx?|xlsx?|zip|png|jpe?g|py"
+_ENDINGS = (
+    "com|org|net|edu|gov|info|io|dev|app|txt|pdf|csv|json|html|docx?|xlsx?|zip|png|jpe?g|py|js"
+)
 _START = r"(?<![A-Za-z0-9_.+\-/\\])"
 
 

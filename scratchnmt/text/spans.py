@@ -28,8 +28,9 @@ class Span(NamedTuple):
 Parts: TypeAlias = list[str | Span]
 Found: TypeAlias = Iterable[tuple[int, int, str]]  # the start, end and translation of each span
 
-_IGNORABLE = regex.compile(
-    rf"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|\p{{Default_Ignorable_Code_Point}}", regex.VERSION1
+_IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+_OUTSIDE_EMOJI = regex.compile(
+    f"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|{_IGNORABLE.pattern}", regex.VERSION1
 )
 _PLAIN_QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
 _CODE = regex.compile(  # MP3, COVID-19, 5G, snake_case
@@ -38,12 +39,15 @@ _CODE = regex.compile(  # MP3, COVID-19, 5G, snake_case
 )
 _FOREIGN = "\ufdd0"  # a noncharacter, which stands for any foreign letter while words are sought
 _FOREIGN_WORD = regex.compile(rf"{_FOREIGN}(?:['’.&\-]?[{_FOREIGN}\p{{M}}\d])*(?:\+\+|#)?")
+_UNUSUAL = regex.compile(r"[^\p{L}\p{M}\s.,;!?'’\"“”\-。，、！？]|\.\S")
+_WITHIN = regex.compile(r"(?:^|[\w,]) ", regex.REVERSE)  # what precedes a word that is not first
 _SYMBOL = regex.compile(r"[\p{S}\p{Co}]\p{M}*")
 
 
 def tidy(line: str, habits: Habits) -> str:
     """The line without invisible marks and typographer's quotes that training did not have."""
-    line = _IGNORABLE.sub(lambda mark: mark[0] * (mark[0] in habits.symbols), one_line(line))
+    if _IGNORABLE.search(line := one_line(line)):
+        line = _OUTSIDE_EMOJI.sub(lambda mark: mark[0] * (mark[0] in habits.symbols), line)
     for curly, plain in _PLAIN_QUOTES.items():
         if curly not in habits.symbols and plain in habits.symbols:
             line = line.replace(curly, plain)
@@ -54,14 +58,17 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
     """The line as spans and the text between them. Each search sees what the earlier ones left."""
 
     def foreign_words(text: str) -> Found:
-        marks = {ord(char): _FOREIGN for char in set(text) if habits.is_foreign(char)}
+        marks = dict.fromkeys(map(ord, habits.foreign_letters(text)), _FOREIGN)
         for found in _FOREIGN_WORD.finditer(text.translate(marks)):
             yield *found.span(), text[found.start() : found.end()]
 
     def names(text: str) -> Found:
         for start, end, word in _matches(CASED_WORD)(text):
             if not (word.islower() or habits.usual_case(word)):
-                yield start, end, word
+                # Where many words are new to the model, a new first word is seldom a name.
+                first = word.istitle() and not _WITHIN.match(text, 0, start)
+                if habits.knows_most_words or not first:
+                    yield start, end, word
 
     def named_numbers(text: str) -> Found:
         for start, end, number in _numbers(text):
@@ -71,18 +78,26 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
     def symbols(text: str) -> Found:
         return (found for found in _matches(_SYMBOL)(text) if found[2][0] not in habits.symbols)
 
-    parts = _cut([line], _matches(patterns.TAG), Kind.MARK)
-    parts = _cut(parts, _matches(patterns.ADDRESS), Kind.NAME)
-    parts = _cut(parts, _matches(patterns.PLACEHOLDER), Kind.NAME)
-    if glossary:
-        parts = _cut(parts, glossary.find)
-    parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
-    parts = _cut(parts, _matches(_CODE), Kind.WORD)
-    parts = _recased(_cut(parts, foreign_words), habits)
-    if not habits.capitalises_nouns:
-        parts = _cut(parts, names, Kind.NAME)
-    parts = _cut(_cut(parts, named_numbers, Kind.NAME), _numbers, Kind.NUMBER)
-    return _merged(_cut(parts, symbols, Kind.WORD))
+    parts: Parts = [line]
+    if not (plain := is_plain(line, habits) and not glossary):
+        parts = _cut(parts, _matches(patterns.TAG), Kind.MARK)
+        parts = _cut(parts, _matches(patterns.ADDRESS), Kind.NAME)
+        parts = _cut(parts, _matches(patterns.PLACEHOLDER), Kind.NAME)
+        parts = _cut(parts, glossary.find) if glossary else parts
+        parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
+        parts = _cut(_cut(parts, _matches(_CODE), Kind.WORD), foreign_words)
+    if CASED_WORD.search(line):
+        parts = _recased(parts, habits)
+        parts = parts if habits.capitalises_nouns else _cut(parts, names, Kind.NAME)
+    if not plain:
+        parts = _cut(_cut(parts, named_numbers, Kind.NAME), _numbers, Kind.NUMBER)
+        parts = _cut(parts, symbols, Kind.WORD)
+    return _merged(parts)
+
+
+def is_plain(line: str, habits: Habits) -> bool:
+    """Whether a line has only the source's own letters and common punctuation, as most have."""
+    return not _UNUSUAL.search(line) and not habits.foreign_letters(line)
 
 
 def _matches(pattern: regex.Pattern[str]) -> Callable[[str], list[tuple[int, int, str]]]:
@@ -121,11 +136,15 @@ def _recased(parts: Parts, habits: Habits) -> Parts:
         return parts
 
     def usual(word: regex.Match[str]) -> str:
-        shouted = text.isupper() and len(words) > 1  # alone, it may well be an acronym
-        return habits.usual_case(word[0]) or (word[0].capitalize() if shouted else word[0])
+        if known := habits.usual_case(word[0]):
+            return known
+        if not text.isupper() or len(words) == 1:  # alone, it may well be an acronym
+            return word[0]
+        capital = habits.knows_most_words or habits.capitalises_nouns
+        return word[0].capitalize() if capital else word[0].lower()
 
     parts = [part if isinstance(part, Span) else CASED_WORD.sub(usual, part) for part in parts]
-    if isinstance(parts[0], str) and habits.usual_case(words[0]):
+    if isinstance(parts[0], str) and (habits.usual_case(words[0]) or not habits.knows_most_words):
         parts[0] = habits.as_sentence(parts[0])
     return parts
 

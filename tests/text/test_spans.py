@@ -85,9 +85,16 @@ def test_where_nouns_have_capitals_a_capital_marks_no_name():
     assert find_spans("Ich sehe den Gartenhund.", german) == ["Ich sehe den Gartenhund."]
 
 
+def test_where_many_words_are_new_a_new_first_word_is_no_name():
+    lines = ["Hän asuu talossa.", "Hän tulee talosta.", "Hän menee taloon."]
+    finnish = learn_habits(Pairs(lines, ["house"] * 3))
+    assert find_spans("Talossamme asuu Priya.", finnish)[::2] == ["Talossamme asuu ", "."]
+    assert find_spans("TALOSSAMME ASUU KISSA.", finnish) == ["Talossamme asuu kissa."]
+
+
 def test_a_vocabulary_shows_which_script_is_foreign():
     guessed = guess_habits([*"".join(prose("zh").source), "<unk>", "T", "om"])
-    assert guessed.is_foreign("T") and not guessed.is_foreign("我")
+    assert guessed.foreign_letters("我T。") == {"T"}
 
 
 @pytest.mark.parametrize(
