@@ -30,8 +30,13 @@ RECIPE = {
     "subword_sampling": 0.0,
     "weight_decay": 0.0,
     "averaging": 0.0,
+    "consistency": 0.0,
+    "joint_vocab": False,
+    "join_pairs": 0.0,
+    "tune_search": False,
+    "raw": True,
 }
-"""Laid over the `small` preset."""
+"""Laid over the `small` preset, and over all that it would choose for so small a corpus."""
 
 CHANGES: dict[str, dict[str, Any]] = {
     "consistency": {"consistency": 1.0},

@@ -13,6 +13,7 @@ from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
 
 Row = tuple[list[int], list[int]]  # a source and its target
 
+SENTENCE_PIECES = 6  # anything shorter may be a name, which is rightly the same on both sides
 JOINED_PIECES = 48
 """Joining stops at this length, beyond which it would only slow training down."""
 
@@ -24,6 +25,8 @@ def augment(
         return pairs
     rows = [(pairs.source[i].tolist(), pairs.target[i].tolist()) for i in range(len(pairs))]
     if options.copy_words:
+        # Beside words to copy, untranslated pairs would teach the model to copy whole sentences.
+        rows = [row for row in rows if row[0] != row[1] or len(row[0]) < SENTENCE_PIECES] or rows
         rows = with_words_to_copy(rows, description.target, options.copy_words, rng)
     if options.join_pairs:
         rows = joined(rows, options.join_pairs, min(JOINED_PIECES, options.max_train_length), rng)

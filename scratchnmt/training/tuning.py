@@ -6,6 +6,7 @@ first and a stronger length penalty the second, but both would harm a model with
 
 import logging
 from dataclasses import replace
+from functools import cache
 
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.evaluation.metrics import chrf, length_ratio
@@ -14,10 +15,11 @@ from scratchnmt.training.cache import TrainingData
 
 log = logging.getLogger("scratchnmt")
 
-MOST_PAIRS = 300
+MOST_PAIRS = 350
 NO_REPEAT_NGRAM = 3
-LENGTH_PENALTIES = 1.25, 1.5, 2.0, 3.0
-LEAST_GAIN = 0.2  # in chrF
+PENALTIES, HALVINGS = (1.0, 3.0), 4
+LEAST_CHRF, LEAST_GAIN = 8.0, 0.3
+"""No search rescues a model below the first, and a gain below the second may be chance."""
 
 
 def tune_search(translator: Translator, data: TrainingData) -> SearchDefaults:
@@ -25,6 +27,7 @@ def tune_search(translator: Translator, data: TrainingData) -> SearchDefaults:
     stride = -(-len(data.dev_sources) // MOST_PAIRS)
     sources, targets = data.dev_sources[::stride], data.dev_targets[::stride]
 
+    @cache
     def attempt(search: SearchDefaults) -> tuple[float, float]:
         lines = translator.translate(
             sources,
@@ -35,15 +38,17 @@ def tune_search(translator: Translator, data: TrainingData) -> SearchDefaults:
         length = length_ratio(lines, targets)
         return chrf(lines, targets) / max(length, 1), length
 
-    best = translator.description.search
-    best_score = attempt(best)[0]
-    banning = replace(best, no_repeat_ngram=NO_REPEAT_NGRAM)
-    for search in banning, *(replace(banning, length_penalty=a) for a in LENGTH_PENALTIES):
-        score, length = attempt(search)
-        if score > best_score + LEAST_GAIN:
-            best, best_score = search, score
-        if length >= 1:
+    usual = translator.description.search
+    if attempt(usual)[0] < LEAST_CHRF:
+        return usual
+    tried, (low, high) = [replace(usual, no_repeat_ngram=NO_REPEAT_NGRAM)], PENALTIES
+    for _ in range(HALVINGS):  # towards the penalty at which the lengths agree
+        if abs(attempt(tried[-1])[1] - 1) < 0.02 or attempt(tried[0])[1] > 1:
             break
+        tried.append(replace(tried[0], length_penalty=(middle := (low + high) / 2)))
+        low, high = (middle, high) if attempt(tried[-1])[1] < 1 else (low, middle)
+    best = max(tried, key=attempt)
+    best = best if attempt(best)[0] > attempt(usual)[0] + LEAST_GAIN else usual
     log.info(
         "Chosen on dev for translating: --length-penalty %g --no-repeat-ngram %d",
         best.length_penalty,
