@@ -59,7 +59,7 @@ def command(
     pairs, systems = lengthened(test, join), []
     for model, translator in zip(models, translators):
         log.info("Translating %s lines with %s", f"{len(pairs):,}", model)
-        systems.append((model, translator.translate(pairs.source, **given)))
+        systems.append((model, translator.translate(pairs.source, warn=False, **given)))
 
     comparison = compare(systems, pairs, len(test), lowercase, first.languages[1])
     click.echo(json.dumps(as_object(comparison)) if as_json else "\n".join(tables(comparison)))

@@ -45,7 +45,7 @@ def command(
     pairs, inputs = take_test_set(given, models, translator.description)
     with ExitStack() as stack:
         file = stack.enter_context(writing(output, *models, *inputs)) if output else None
-        translations = translator.translate(pairs.source, **given)
+        translations = translator.translate(pairs.source, warn=False, **given)
         if file:
             file.writelines(f"{line}\n" for line in translations)
     perplexity = translator.perplexity(pairs.source, pairs.target)

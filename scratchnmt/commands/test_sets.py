@@ -24,13 +24,14 @@ test_set = flags.together(
         "--test", nargs=2, type=click.Path(), metavar="SRC TGT", help="Two aligned files."
     ),
     click.option("--lowercase", is_flag=True, help="Ignore case when scoring."),
+    click.option("--raw", is_flag=True, help="As for translate: keep no spans."),
 )
 
 
 def take_test_set(
     given: dict[str, Any], models: tuple[str, ...], first: "Description"
 ) -> tuple["Pairs", list[Path]]:
-    """Take the `test_set` flags but --lowercase from `given`; return the pairs and their files.
+    """Take the `test_set` flags that name data from `given`; return the pairs and their files.
 
     The first model supplies the direction, and the dev set if the data has none.
     """

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import logging
-import os
 import re
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scratchnmt.cache import CACHE_VARIABLE, cache_folder
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,17 +32,10 @@ TATOEBA_URL = "https://www.manythings.org/anki/"
 TATOEBA_CREDIT = (
     "Tatoeba: the contributors of tatoeba.org, selected by manythings.org/anki; CC BY 2.0 FR."
 )
-CACHE_VARIABLE = "SCRATCHNMT_CACHE"
 _TIMEOUT_SECONDS = 30
 _REFUSALS = 403, 406  # Forbidden and Not Acceptable, which trying again does not change
 
 log = logging.getLogger("scratchnmt")
-
-
-def cache_folder() -> Path:
-    import pooch
-
-    return Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("scratchnmt")).expanduser()
 
 
 def fetch_multi30k(split: str, language: str) -> Path:

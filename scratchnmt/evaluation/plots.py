@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from scratchnmt.errors import UserError
 from scratchnmt.storage.files import MALFORMED, damaged, write_bytes
-from scratchnmt.storage.folder import METRICS
+from scratchnmt.storage.layout import METRICS
 
 if TYPE_CHECKING:
     from scratchnmt.evaluation.compare import Comparison
@@ -122,6 +122,8 @@ def add_legend(figure: Any, names: Sequence[str]) -> None:
 def read_curves(folder: Path) -> Curves:
     """What a run has logged so far. It may be in the middle of writing its last line."""
     path, curves = folder / METRICS, Curves()
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, and a packed model has no curves. Name its folder.")
     if not path.is_file():
         raise UserError(f"There is no {path}. Name a folder that `scratchnmt train` wrote.")
     lines = path.read_bytes().split(b"\n")

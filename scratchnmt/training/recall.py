@@ -10,7 +10,8 @@ import numpy as np
 from scratchnmt.corpus.reading import all_pairs, read_split
 from scratchnmt.corpus.splits import DataSpec, has_split, load_corpus, load_split
 from scratchnmt.errors import UserError
-from scratchnmt.storage.folder import CACHE, Description, read_description
+from scratchnmt.storage.folder import Description, read_description
+from scratchnmt.storage.layout import CACHE
 from scratchnmt.text.pairs import Pairs, content_hash, sentence_keys, share_a_sentence
 from scratchnmt.training.cache import TrainingData, read_cache
 

@@ -41,7 +41,7 @@ def validate(
     scores = {"perplexity": translator.perplexity(sources, targets)}
     stride = -(-len(sources) // (MAX_BLEU_PAIRS if with_bleu else SAMPLES))
     sources, targets = sources[::stride], targets[::stride]
-    translations = translator.translate(sources, beam_size=1, batch_size=512)
+    translations = translator.translate(sources, beam_size=1, batch_size=512, warn=False)
     if with_bleu:
         scores["bleu"] = bleu(translations, targets, translator.description.languages[1])
         scores["chrf"] = chrf(translations, targets)
