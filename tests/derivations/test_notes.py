@@ -2,16 +2,20 @@
 
 import ast
 import doctest
+import inspect
 import re
 from pathlib import Path
 
 import pytest
 from latex2mathml.converter import convert
 
+from scratchnmt import layers, models
+from scratchnmt.layers import attention, dropout
+
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "scratchnmt"
-PAGES = sorted((ROOT / "derivations").glob("*.md"))
-NOTES = [page for page in PAGES if page.name != "README.md"]
+PAGES = sorted((ROOT / "derivations").rglob("*.md"))  # with the contents and the translations
+NOTES = sorted((ROOT / "derivations").glob("[0-9]*.md"))
 LUONG = "08-luong.md"  # also holds the course's equations, (1) to (13)
 
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
@@ -20,12 +24,12 @@ LABEL = re.compile(r"\\qquad \((\d+(?:\.\d+)?)\)$")
 CITATION = re.compile(r"(?<![\w)\]])\((\d{1,2}(?:\.[1-9]\d?)?)\)")  # (4.7) or (12), not f(0.5)
 LINK = re.compile(r"\]\(([^)#\s]+)[^)]*\)")
 
-SHARED_NOTES = {"recurrent": "lstm", "bidirectional": "lstm"}
-NOT_LAYERS = {"__init__", "base"}
+NOT_LAYERS = {"__init__", "base", "hooks", "weights"}
 
 
 def each(pages):
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.stem)
+    names = [page.relative_to(ROOT / "derivations").with_suffix("").as_posix() for page in pages]
+    return pytest.mark.parametrize("page", pages, ids=names)
 
 
 def read(path):
@@ -73,14 +77,12 @@ def backward_functions_without_a_citation(package):
 
 
 def layers_without_a_note(package):
-    """A layer's note bears its name, and each of the two points to the other."""
-    by_name = {note.stem[3:]: note for note in NOTES}
+    """A layer and its note point to each other."""
     for module in sorted(package.glob("layers/*.py")):
-        note = by_name.get(SHARED_NOTES.get(module.stem, module.stem))
-        linked = (
-            note
-            and f"derivations/{note.name}" in read(module)
+        linked = any(
+            f"derivations/{note.name}" in read(module)
             and f"../scratchnmt/layers/{module.name}" in LINK.findall(read(note))
+            for note in NOTES
         )
         if not linked and module.stem not in NOT_LAYERS:
             yield module.name
@@ -176,6 +178,25 @@ def test_an_undocumented_layer_is_caught(tmp_path):
 def test_the_reading_order_lists_every_note():
     listed = LINK.findall(read(ROOT / "derivations" / "README.md"))
     assert not [note.name for note in NOTES if note.name not in listed]
+
+
+@each(NOTES)
+def test_the_functions_that_a_note_names_are_in_the_files_that_it_links(page):
+    for line in re.findall(r"^- Functions?: .*", read(page), re.MULTILINE):
+        words = {
+            w for link in LINK.findall(line) for w in re.findall(r"\w+", read(page.parent / link))
+        }
+        names = re.findall(r"`([\w.]+)`", INLINE_MATH.sub("", line))
+        assert not {part for name in names for part in name.split(".")} - words
+
+
+def test_note_8_says_truly_where_each_gradient_is_computed():
+    names = {**vars(layers), **vars(models), **vars(attention), **vars(dropout)}
+    rows = re.findall(r"(?m)^\| (\(8\.\d+\)) \| `(\S+)`.*? \| (.*) \|$", read(NOTES[8]))
+    assert len(rows) == 10
+    for number, caller, arithmetic in rows:
+        for name, cited in [(caller, number), *re.findall(r"`(\S+)`, by (\(.*?\))", arithmetic)]:
+            assert cited in inspect.getsource(eval(name, names)), name
 
 
 @each(PAGES)

@@ -153,6 +153,9 @@ def test_a_layer_and_a_head_can_be_chosen(show):
     strongest = found.values.heads["layer_2"][2, 0].argmax()
     assert texts(page, "#map th.current, #looks .current") == [SENTENCE[strongest]] * 2
     assert page.url.endswith("#step=1&layer=3&head=3")
+    page.get_by_role("button", name="encoder 1").click()
+    page.keyboard.press("Shift+ArrowRight")
+    assert texts(page, "#map th.current, #map .current th") == [SENTENCE[-2], SENTENCE[1]]
 
 
 def test_a_model_with_neither_attention_nor_a_state_is_drawn(show):

@@ -69,13 +69,14 @@ class Bag(EncoderDecoder):
 
 
 class TwoLayers(Luong):
-    """Shows two layers of three heads, made from its one map."""
+    """Shows two layers of three heads, made from its one map, and an encoder that mirrors."""
 
     def decode(self, y, context, key):
         outputs, state, cache = super().decode(y, context, key)
         alpha = cache.attention.alpha.swapaxes(0, 1)
         heads = np.stack([np.roll(alpha, shift, axis=-1) for shift in range(1, 7)])
         show("heads", layer_1=heads[:3], layer_2=heads[3:])
+        show("heads", encoder_1=np.eye(alpha.shape[-1])[None, None, ::-1])
         return outputs, state, cache
 
 

@@ -55,6 +55,12 @@ def test_with_no_name_the_notes_are_listed_by_names_that_work():
     assert "Did you mean lstm?" in refusal("notes", "ltsm")
 
 
+def test_the_translated_notes_are_offered_in_chinese(monkeypatch):
+    monkeypatch.setattr(book, "book", shelf.title)
+    assert command("notes", "5", "--language", "zh", "-o", "-").stdout == "5. 注意力"
+    assert "Only notes 0, 1, 4, 5, 7, 8 are" in refusal("notes", "gru", "--language", "zh")
+
+
 @pytest.mark.parametrize("browser", [True, False])
 def test_a_browser_is_sent_to_the_page_or_the_reader_is(browser, tmp_path, monkeypatch):
     opened, path = [], tmp_path / "new" / "notes.html"

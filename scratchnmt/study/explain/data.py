@@ -7,7 +7,7 @@ import numpy as np
 
 from scratchnmt.backend import Array
 from scratchnmt.study.explain.backward import norms
-from scratchnmt.study.explain.explanation import Explanation
+from scratchnmt.study.explain.explanation import Explanation, map_sides
 from scratchnmt.study.explain.tree import Node, reasons
 from scratchnmt.text.ids import BOS, EOS
 
@@ -90,7 +90,7 @@ def maps_data(found: Explanation) -> list[dict[str, Any]]:
     alpha = found.values.source.get("alpha")
     layers = {} if alpha is None else {"as in --alignments": alpha[None]}
     return [
-        {"title": title.replace("_", " "), "heads": numbers(heads)}
+        {"title": title.replace("_", " "), "sides": map_sides(title), "heads": numbers(heads)}
         for title, heads in (layers | found.values.heads).items()
     ]
 

@@ -82,7 +82,7 @@ def explain(
             backward.add_backward_values(values, model, cache)
             found.reach = backward.reach(cpu_copy(translator, np.float32), batch, values)
             found.check = backward.check_one_weight(cpu_copy(translator, np.float64), batch)
-    drop_misfits(values, len(translation.source_ids), len(followed) + 1)
+    drop_misfits(values, source=len(translation.source_ids), target=len(followed) + 1)
     return found
 
 
@@ -101,12 +101,20 @@ def searched(
     return translation, tree
 
 
-def drop_misfits(values: Values, pieces: int, steps: int) -> None:
+def map_sides(name: str) -> tuple[str, str]:
+    """The sentences along the rows and the columns of a layer's heads, which its name tells."""
+    sides = {"encoder": ("source", "source"), "decoder": ("target", "target")}
+    return sides.get(name.partition("_")[0], ("target", "source"))
+
+
+def drop_misfits(values: Values, **lengths: int) -> None:
     """Keep only what can be drawn. A user's model may run a layer twice, or on a shorter source."""
-    sizes = {"once": (), "pieces": (pieces,), "source": (steps, pieces), "heads": (steps, pieces)}
+    axes = {"once": (), "pieces": ("source",), "source": ("target", "source")}
     for name, kind in values.kinds().items():
-        array, wanted = getattr(values, kind)[name], sizes.get(kind, (steps,))
-        if array.shape[kind == "heads" :][: len(wanted)] != wanted or not np.isfinite(array).all():
+        array = getattr(values, kind)[name]
+        sides = map_sides(name) if kind == "heads" else axes.get(kind, ("target",))
+        sizes = array.shape[kind == "heads" :][: len(sides)]
+        if sizes != tuple(map(lengths.get, sides)) or not np.isfinite(array).all():
             del getattr(values, kind)[name]
 
 

@@ -112,12 +112,14 @@ function update() {
 let drawn;
 
 function updateMap() {
-  const { heads } = data.maps[chosen.layer];
+  const map = data.maps[chosen.layer];
+  const [heads, row] = [map.heads, map.sides[0] === "source" ? "position" : "step"];
   press(all("#layers button"), chosen.layer);
   press(all("#heads button"), heads.length > 1 ? chosen.head : -1);
   all("#heads button").forEach((button, i) => (button.disabled = heads.length === 1 || i >= heads.length));
-  if (drawn !== heads[chosen.head]) chooseOnClick(drawMap((drawn = heads[chosen.head])), "step");
-  followInMap(drawn, chosen.step);
+  if (drawn !== heads[chosen.head]) chooseOnClick(drawMap(map, (drawn = heads[chosen.head])), row);
+  followInMap(map, drawn, chosen[row]);
+  for (const title of all("[data-sides]")) title.hidden = title.dataset.sides !== map.sides.join(" ");
 }
 
 function updateBackward() {
