@@ -37,7 +37,7 @@ def command(name: str | None, language: str, output: str | None) -> None:
         click.echo("To read one: scratchnmt notes NAME", err=True)
         return
 
-    from scratchnmt.corpus.downloads import cache_folder
+    from scratchnmt.cache import cache_folder
     from scratchnmt.study.notes.book import book
 
     page = book(first)

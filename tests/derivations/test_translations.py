@@ -20,7 +20,11 @@ def unordered(text):
         INLINE_MATH.findall(outside)
         + re.findall(r"`[^`\n]+`", words)
         + re.findall(r"\(\d{1,2}(?:\.\d{1,2})?\)", words)
-        + [number for row in re.findall(r"(?m)^\|.*", words) for number in re.findall(r"-?\d\.\d+", row)]
+        + [
+            number
+            for row in re.findall(r"(?m)^\|.*", words)
+            for number in re.findall(r"-?\d\.\d+", row)
+        ]
         + [target.rpartition("/")[2] for target in LINK.findall(words)]
         + re.findall(r"(?m)^(?:#+ |\||- |<details>)", words)
     )
