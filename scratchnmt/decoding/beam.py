@@ -96,18 +96,21 @@ class BeamSearch:
                 going[level.sentences] &= upper_bound > to_beat[level.sentences]
 
         show("search", levels=levels)
-        return [self.read_back(levels, *item) for item in enumerate(ended)], levels
+        best = [sorted(own, key=lambda end: -end.score)[: self.n_best] for own in ended]
+        return read_back(levels, best), levels
 
-    def read_back(
-        self, levels: list[Level], sentence: int, ended: list[Ending]
-    ) -> list[Hypothesis]:
-        """Follow the parents of a sentence's best finished hypotheses back to the root."""
-        hypotheses = []
-        for score, total, length, slot in sorted(ended, key=lambda end: -end.score)[: self.n_best]:
-            ids = []
-            for level in reversed(levels[:length]):
-                row = level.sentences.searchsorted(sentence)
-                ids.append(level.pieces.item(row, slot))
-                slot = level.parents.item(row, slot)
-            hypotheses.append(Hypothesis(ids[:0:-1], total, score))
-        return hypotheses
+
+def read_back(levels: list[Level], endings: list[list[Ending]]) -> list[list[Hypothesis]]:
+    """Follow the parents of each sentence's finished hypotheses back to the root, all at once."""
+    found = [(sentence, end.length, end.slot) for sentence, own in enumerate(endings) for end in own]
+    sentences, lengths, slots = np.array(found, int).reshape(-1, 3).T
+    ids = np.zeros((len(found), len(levels)), np.int32)
+    for t, level in reversed(list(enumerate(levels))):
+        reached = lengths > t
+        place = level.sentences.searchsorted(sentences[reached]), slots[reached]
+        ids[reached, t], slots[reached] = level.pieces[place], level.parents[place]
+    paths = iter(ids.tolist())
+    return [
+        [Hypothesis(next(paths)[: end.length - 1], end.total, end.score) for end in own]
+        for own in endings
+    ]

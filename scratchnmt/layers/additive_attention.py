@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable, gemm, operand, zeros
+from scratchnmt.backend import Array, empty, fusable, gemm, independent_rows, operand, zeros
 from scratchnmt.layers.attention import (
     AttentionTrace,
     BaseAttention,
@@ -26,6 +26,10 @@ def additive_attention_forward(
 
 
 @fusable
+@independent_rows(
+    *("keys", "dcontext", "query", "values", "alpha", "dscores"),
+    *("add_to_dquery", "add_to_dkeys", "add_to_dv"),
+)
 def additive_attention_backward(
     dcontext: Array,
     query: Array,

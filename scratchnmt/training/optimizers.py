@@ -29,7 +29,7 @@ def clipping(norm: Array, limit: float) -> float:
 
 def move(w: Array, delta: Array, average: Array | None, shrink: float, blend: float) -> None:
     """Take the step -delta, and let the average follow."""
-    w[...] = shrink * w - delta  # (9.7)
+    np.subtract(shrink * w, delta, out=w)  # (9.7)
     if average is not None:
         average += blend * (w - average)  # (9.8)
 
@@ -43,8 +43,8 @@ def adam_update(
     limit, shrink, blend, rate, beta1, beta2, epsilon, beta1_t, beta2_t = settings.tolist()
     if np.isfinite(norm[0]):
         g = clipping(norm, limit) * grads
-        m[...] = beta1 * m + (1 - beta1) * g  # (9.3)
-        v[...] = beta2 * v + (1 - beta2) * g**2  # (9.4)
+        np.add(beta1 * m, (1 - beta1) * g, out=m)  # (9.3)
+        np.add(beta2 * v, (1 - beta2) * g**2, out=v)  # (9.4)
         m_hat, v_hat = m / (1 - beta1_t), v / (1 - beta2_t)  # (9.5)
         delta = rate * m_hat / (np.sqrt(v_hat) + epsilon)  # (9.6)
         move(w, delta, average, shrink, blend)

@@ -70,13 +70,14 @@ class Library:
         self.panel: int = library.panel_width()
         self.run_operations = library.run_operations
         self.run_operations.argtypes = ctypes.c_char_p, ctypes.c_longlong, ctypes.c_int
+        self.run_operations.restype = ctypes.c_bool
         self.entry = cache(lambda name: ctypes.cast(library[f"run_{name}"], ctypes.c_void_p).value)
 
     def run(self, step: Step) -> None:
-        if isinstance(step, bytes):
-            self.run_operations(step, len(step), self.threads)
-        else:
+        if not isinstance(step, bytes):
             step()
+        elif not self.run_operations(step, len(step), self.threads):
+            raise MemoryError
 
     def submit(
         self, name: str, rows: int, elements: int, *arguments: bytes, live: Array | None = None

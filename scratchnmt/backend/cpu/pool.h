@@ -151,7 +151,8 @@ struct Arguments {
   }
 };
 
-EXPORT void run_operations(const char* list, long long size, int threads) {
+// Returns false if memory ran out.
+EXPORT bool run_operations(const char* list, long long size, int threads) try {
   std::lock_guard<std::mutex> held(pool::state.in_use);
   [[maybe_unused]] pool::FlushToZero fast;
   pool::state.threads.store(threads < pool::MOST_THREADS ? threads : pool::MOST_THREADS);
@@ -162,4 +163,7 @@ EXPORT void run_operations(const char* list, long long size, int threads) {
   }
   for (const char* end = list + size; list < end; list += ((const Operation*)list)->size)
     ((const Operation*)list)->run((const Operation*)list);
+  return true;
+} catch (const std::bad_alloc&) {
+  return false;
 }

@@ -134,7 +134,7 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
   const int MOST = BLOCK_ROWS / TILE_ROWS, STEP = 8, tiles = parts(count, TILE_ROWS);
   const bool by_rows = a.strides[2] == 1, dense = a.strides[1] == 1 && rows[count - 1] - rows[0] < count;
   const int SPACING = DEPTH * STEP + 16;  // not a power of two, which would crowd the cache
-  static thread_local std::vector<float> copy(MOST * SPACING);  // of an a that is transposed
+  alignas(64) float copy[MOST * SPACING];  // of an a that is transposed
   Tile tile[MOST];
   for (int k = 0; k < b.K; k += b.depth()) {
     int depth = least(b.depth(), b.K - k);
@@ -148,7 +148,7 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
       }
     }
     if (!by_rows) {
-      float* to = copy.data();
+      float* to = copy;
       for (int i = 0; i < depth; i++, to += STEP) {
         long long across = i * a.strides[2];
         for (int t = 0; t < tiles; t++) {
@@ -160,7 +160,7 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
             for (int r = 0; r < tile[t].rows; r++) place[r] = tile[t].a[r][across];
         }
       }
-      for (int t = 0; t < tiles; t++) tile[t].a[0] = copy.data() + t * SPACING;
+      for (int t = 0; t < tiles; t++) tile[t].a[0] = copy + t * SPACING;
     }
     for (int index = first; index < last; index++) {
       const float* panel = b.panel(matrix, k, depth, index);
@@ -174,22 +174,11 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
   }
 }
 
-// Arguments: a (stack, M, K), the packed b, out (stack, M, N) and whether to add to it.
-EXPORT void run_multiply(const Operation* operation) {
-  Arguments arguments(operation);
-  const Reals a = arguments.read<Reals>();
-  float* const data = arguments.read<float*>();
-  const Reals out = arguments.read<Reals>();
-  const bool accumulate = arguments.read<int>();
-  const Packed b{data, a.shape[2], parts(out.shape[2], PANEL)};
-
-  static std::vector<int> rows;
-  rows.clear();
-  for (int row = 0; row < a.shape[1]; row++)
-    if (!operation->live || operation->live[row]) rows.push_back(row);
-  if (rows.empty()) return;
-
+// Some rows of the result, for every matrix of the stack.
+static void multiply_rows(const Reals& a, const Packed& b, const Reals& out, bool accumulate,
+                          const std::vector<int>& rows) {
   const long long count = rows.size(), tiles = parts(count, TILE_ROWS);
+  if (count == 0) return;
   const int blocks = parts(count, BLOCK_ROWS), pieces = a.shape[0] * blocks;
   const int wanted = pool::tasks_for(a.shape[0] * count * b.K * b.panels * PANEL, 100000, 8);
   const int strips = least(b.panels, parts(wanted, pieces));
@@ -200,4 +189,47 @@ EXPORT void run_multiply(const Operation* operation) {
                    row_of(block + 1) - row_of(block), b.panels * strip / strips,
                    b.panels * (strip + 1) / strips);
   });
+}
+
+// Hypotheses with one parent have the same state, so a search multiplies it only once for them.
+static void add_distinct_rows(const Reals& a, const Packed& b, const Reals& out,
+                              const std::vector<int>& rows) {
+  const int LOOK_BACK = 8, N = out.shape[2];
+  std::vector<int> distinct, twins;
+  for (int row : rows) {
+    int twin = row;
+    for (int back = 1; back <= least<int>(LOOK_BACK, distinct.size()) && twin == row; back++)
+      if (int other = distinct.end()[-back]; !__builtin_memcmp(&a(0, other, 0), &a(0, row, 0), 4 * b.K))
+        twin = other;
+    if (twin == row) distinct.push_back(row);
+    twins.push_back(twin);
+  }
+  static std::vector<float> room;
+  if (room.size() < (size_t)out.shape[1] * N) room.resize((size_t)out.shape[1] * N);
+  const Reals product{room.data(), {0, N, 1}, {1, out.shape[1], N}};
+  multiply_rows(a, b, product, false, distinct);
+  pool::for_rows(rows.size(), rows.size() * N, [&](int first, int last) {
+    for (int n = first; n < last; n++) {
+      float *to = &out(0, rows[n], 0), *from = &product(0, twins[n], 0);
+      FOR_COLUMNS(j, N) to[j] += from[j];
+    }
+  });
+}
+
+// Arguments: a (stack, M, K), the packed b, out (stack, M, N) and whether to add to it.
+EXPORT void run_multiply(const Operation* operation) {
+  Arguments arguments(operation);
+  const Reals a = arguments.read<Reals>();
+  float* const data = arguments.read<float*>();
+  const Reals out = arguments.read<Reals>();
+  const bool accumulate = arguments.read<int>();
+  const Packed b{data, a.shape[2], parts(out.shape[2], PANEL)};
+
+  std::vector<int> rows;
+  for (int row = 0; row < a.shape[1]; row++)
+    if (!operation->live || operation->live[row]) rows.push_back(row);
+  if (operation->live && accumulate && a.strides[2] == 1)
+    add_distinct_rows(a, b, out, rows);
+  else
+    multiply_rows(a, b, out, accumulate, rows);
 }

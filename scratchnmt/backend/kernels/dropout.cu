@@ -21,11 +21,9 @@ KERNEL dropout_mask(Unsigneds key, int site, double rate, Reals mask) {
 GRID(per_element, v)
 KERNEL tanh_then_dropout(Reals v, Reals mask, Reals tanh_v, Operands out) {
   int b = this_row();
-  FOR_COLUMNS(j, v.shape[1]) {
-    real y = tanh(v(b, j)), kept = mask.data ? mask(b, j) : 1;
-    tanh_v(b, j) = y;
-    store(out, y * kept, b, j);  // (6.4)
-  }
+  FOR_COLUMNS(j, v.shape[1]) tanh_v(b, j) = tanh(v(b, j));
+  FOR_COLUMNS(j, v.shape[1])
+    store(out, mask.data ? tanh_v(b, j) * mask(b, j) : tanh_v(b, j), b, j);  // (6.4)
 }
 
 GRID(per_element, dv)
