@@ -102,7 +102,9 @@ class BeamSearch:
 
 def read_back(levels: list[Level], endings: list[list[Ending]]) -> list[list[Hypothesis]]:
     """Follow the parents of each sentence's finished hypotheses back to the root, all at once."""
-    found = [(sentence, end.length, end.slot) for sentence, own in enumerate(endings) for end in own]
+    found = [
+        (sentence, end.length, end.slot) for sentence, own in enumerate(endings) for end in own
+    ]
     sentences, lengths, slots = np.array(found, int).reshape(-1, 3).T
     ids = np.zeros((len(found), len(levels)), np.int32)
     for t, level in reversed(list(enumerate(levels))):

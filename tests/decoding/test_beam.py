@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from scratchnmt.decoding.beam import BeamSearch
+from scratchnmt.models import Context, Luong
 from scratchnmt.text.batches import make_batch
 from scratchnmt.text.ids import BOS, EOS, PAD, UNK
-from tests.tiny import FORMS, SOURCES, assert_close, softmax, tiny_model
+from tests.tiny import FORMS, SOURCES, assert_close, randomised, softmax, tiny_model
 
 PIECES = (3, 4, 5)  # all that a tiny model can write, besides </s>
 LIMITS = [4, 2, 3, 4]
@@ -96,3 +97,56 @@ def test_banned_pieces_never_appear():
 def test_the_search_stops_once_nothing_can_overtake_the_best():
     _, levels = BeamSearch([tiny_model()], WIDE).run_with_tree(SOURCES, [100] * len(SOURCES))
     assert len(levels) < 10
+
+
+def test_a_reserved_id_is_written_once_if_the_source_has_it_and_otherwise_never():
+    model = tiny_model()
+    search = BeamSearch([model], WIDE, n_best=WIDE, reserved=(4, 5))
+    for source, found in zip(SOURCES, search.run(SOURCES, [3] * 4), strict=True):
+        wanted = [int(piece in source) for piece in (4, 5)]
+        everything = exhaustive([model], source, 3, 0.0)
+        assert_found(found, [e for e in everything if [e[2].count(4), e[2].count(5)] == wanted])
+
+
+def test_a_greedy_search_writes_what_it_owes_even_beyond_its_limit():
+    ((found,),) = BeamSearch([tiny_model()], 1, reserved=(4, 5)).run([[5, 4]], [1])
+    assert sorted(found.ids) == [4, 5]
+
+
+@pytest.mark.parametrize("n", [1, 2])
+def test_no_run_of_n_pieces_is_repeated(n):
+    def repeats(ids):
+        grams = [tuple(ids[start : start + n]) for start in range(len(ids) - n + 1)]
+        return len(set(grams)) < len(grams)
+
+    model = tiny_model()
+    (found,) = BeamSearch([model], WIDE, n_best=WIDE, no_repeat_ngram=n).run(SOURCES[:1], [4])
+    assert_found(found, [e for e in exhaustive([model], SOURCES[0], 4, 0.0) if not repeats(e[2])])
+
+
+class Rereading(Luong):
+    """Its search state is a list of all pieces so far, which grows, and which it reads afresh."""
+
+    def start(self, source, lengths):
+        memory, first = super().start(source, lengths)
+        return Context(memory, {"first": first, "ids": []})
+
+    def advance(self, previous, context):
+        state = context.state | {"ids": [*context.state["ids"], previous.copy()]}
+        y, _ = self.target_words.forward(np.array(state["ids"]), None)
+        return self.decode(y, Context(context.memory, state["first"]), None)[0][-1], state
+
+    def reorder(self, state, rows):
+        return {"first": state["first"][:, rows], "ids": [ids[rows] for ids in state["ids"]]}
+
+
+def test_a_model_may_own_a_search_state_that_grows():
+    stock = tiny_model()
+    own = randomised(Rereading(stock.config))
+    for found, expected in zip(*(BeamSearch([m], 3, 1.0).run(SOURCES, LONG) for m in (own, stock))):
+        assert_found(found, [(h.score, h.log_probability, h.ids) for h in expected])
+
+
+def test_a_level_keeps_nothing_of_what_was_pruned():
+    _, levels = BeamSearch([tiny_model()], 50).run_with_tree(SOURCES[:1], [9])
+    assert all(array.size <= 50 for level in levels for array in level)

@@ -23,3 +23,20 @@ def test_huge_logits_give_the_exact_loss_in_float32():
     with np.errstate(all="raise"):
         losses, _ = CrossEntropy().forward(logits, np.int32([1, 2]))
     assert losses.tolist() == [0, 10_000]
+
+
+def test_transposed_logits_give_the_gradient_that_contiguous_ones_give():
+    logits, targets = noise(3, 4, 5).swapaxes(0, 1), np.ones((4, 3), np.int32)
+    gradients = [
+        CrossEntropy().backward(np.ones((4, 3)), CrossEntropy().forward(z, targets)[1])
+        for z in (logits.copy(), logits)
+    ]
+    assert_close(*gradients)
+
+
+def test_any_class_or_none_may_be_the_one_that_is_ignored():
+    targets = np.array([0, 1, -100], np.int32)
+    losses, _ = CrossEntropy(ignore_index=-100).forward(np.zeros((3, 4)), targets)
+    assert_close(losses, [np.log(4), np.log(4), 0])
+    losses, _ = CrossEntropy(ignore_index=None).forward(np.zeros((2, 4)), targets[:2])
+    assert_close(losses, [np.log(4)] * 2)

@@ -58,3 +58,8 @@ def test_whole_vectors_go_together():
     drawn = mask((100, 100, 4), rate=0.2, whole_vectors=True)
     assert (drawn == drawn[:, :, :1]).all()
     assert_share(drawn[:, :, 0] == 0, 0.2)
+
+
+def test_a_matrix_is_a_batch_at_one_position():
+    assert_close(mask((8, 16)), mask((1, 8, 16))[0], 0)
+    assert_close(mask((16,)), mask((1, 1, 16))[0, 0], 0)

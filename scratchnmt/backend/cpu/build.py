@@ -109,9 +109,8 @@ def compile_into(path: Path) -> ctypes.CDLL:
     log.info("Compiling kernels for this processor. This takes some seconds, once.")
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-    parent = (
-        path.parent if os.access(path.parent, os.W_OK) else None
-    )  # else it serves this run only
+    writable = path.parent.is_dir() and os.access(path.parent, os.W_OK)
+    parent = path.parent if writable else None  # a library made elsewhere serves this run only
     try:
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             draft = Path(folder) / path.name

@@ -134,7 +134,8 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
   const int MOST = BLOCK_ROWS / TILE_ROWS, STEP = 8, tiles = parts(count, TILE_ROWS);
   const bool by_rows = a.strides[2] == 1, dense = a.strides[1] == 1 && rows[count - 1] - rows[0] < count;
   const int SPACING = DEPTH * STEP + 16;  // not a power of two, which would crowd the cache
-  alignas(64) float copy[MOST * SPACING];  // of an a that is transposed
+  static thread_local std::vector<float> room(MOST * SPACING);  // of an a that is transposed
+  float* const copy = room.data();
   Tile tile[MOST];
   for (int k = 0; k < b.K; k += b.depth()) {
     int depth = least(b.depth(), b.K - k);
