@@ -49,7 +49,7 @@ EVERY_OPTION: dict[str, Any] = {
 
 def tiny_config(kind: type[EncoderDecoder], **changes: Any) -> ModelConfig:
     """A configuration small enough to nudge every weight of. A change may name any option."""
-    settings = {"embed_size": 3, "hidden_size": 2, "dropout": 0.2} | changes
+    settings: dict[str, Any] = {"embed_size": 3, "hidden_size": 2, "dropout": 0.2} | changes
     own = {name: settings.pop(name) for name in kind.OPTIONS if name in settings}
     name = next((name for name in ARCHITECTURES if ARCHITECTURES[name] is kind), kind.__name__)
     return ModelConfig(7, 7 if own.get("share_embeddings") else 6, name, **settings, own=own)

@@ -116,10 +116,10 @@ class Frontier:
             )
             parents = device.empty((count,), np.int32)
             extend_beams(
-                *(candidates.reshape(-1, size, k), log_p.reshape(-1, size, k), reserved),
-                *(array.reshape(-1, size) for array in moved),
-                parents=parents.reshape(-1, size),
-                history=history,
+                *(x.reshape(-1, size, k) for x in (candidates, log_p)),
+                reserved,
+                *(x.reshape(-1, size) for x in (*moved, parents)),
+                history,
             )
             if ngram:
                 paths = empty(*slots.paths.shape, like=slots.paths)

@@ -19,7 +19,8 @@ class LowerLayers(Layer):
 
     def forward(self, y: Array, initial: Array) -> tuple[tuple[Array, list[Array]], list[Trace]]:
         """y (T, B, e), every layer's states (count P, B, h) -> outputs, and the last states."""
-        traces, last = [], []
+        traces: list[Trace] = []
+        last: list[Array] = []
         for depth, layer in enumerate(self.layers):
             trace = layer.begin(y, initial[depth * layer.STATES :])
             for t in range(len(y)):

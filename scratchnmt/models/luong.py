@@ -4,6 +4,7 @@ Equations (1) to (13) and their backward pass, (8.1) onwards: derivations/08-luo
 default options, `conv_norm` and `lower` pass their input through, and can be read past.
 """
 
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 from scratchnmt.backend import Array, empty, operand, stack, zeros
@@ -32,7 +33,7 @@ from scratchnmt.models.encoder import Encoder, EncoderCache
 from scratchnmt.models.lower import LowerLayers
 
 CELLS: dict[str, type[Recurrent]] = {"lstm": LSTM, "gru": GRU}
-ATTENTIONS = {
+ATTENTIONS: dict[str, Callable[[int], BaseAttention[Any]]] = {
     "multiplicative": lambda h: Attention(2 * h, h),
     "dot": lambda h: DotAttention(),
     "scaled-dot": lambda h: DotAttention(scale=h**-0.5),
@@ -111,7 +112,7 @@ class Luong(EncoderDecoder):
         self.c_projection = Linear(2 * h, h, bias=False) if cell.STATES > 1 else None
         self.lower = LowerLayers(cell, self.options["decoder_layers"] - 1, e, h)
         self.decoder = cell(self.lower.outputs, h, fed=h)
-        self.attention: BaseAttention[Any] = ATTENTIONS[self.options["attention"]](h)
+        self.attention = ATTENTIONS[self.options["attention"]](h)
         self.combine = Linear(3 * h, h, bias=False)
         self.dropout = Dropout(config.dropout)
 

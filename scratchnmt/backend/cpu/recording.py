@@ -130,7 +130,7 @@ class Replayed:
                 self.function(*map(self.device.from_host, arrays))
 
     def run_and_record(self, arrays: tuple[Array, ...]) -> Recording:
-        inputs = [self.arena.empty(array.shape, array.dtype) for array in arrays]
+        inputs: list[Array] = [self.arena.empty(array.shape, array.dtype) for array in arrays]
         for place, array in zip(inputs, arrays):
             place[...] = array
         steps: list[Step] = []

@@ -1,10 +1,13 @@
 """The backward pass over one pair: its values, where each step's gradient goes, and a check."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from scratchnmt.backend import Array
+from scratchnmt.backend.fixed import setting
+from scratchnmt.backend.ops import product_hook
 from scratchnmt.checking.gradcheck import STEP, TOLERANCE
 from scratchnmt.checking.verdict import Verdict
 from scratchnmt.layers.hooks import watching
@@ -13,7 +16,9 @@ from scratchnmt.models.loss import PassCache
 from scratchnmt.study.explain.forward import Values
 from scratchnmt.text.batches import Batch
 
-ROWS = 16
+Hook = Callable[..., None]
+
+ROWS = 32
 """The losses of this many steps go back together, each in its own row of a batch."""
 
 
@@ -46,6 +51,34 @@ def add_backward_values(values: Values, model: EncoderDecoder, cache: PassCache)
         values.steps["du"] = values.steps["dv"] @ model.parameters()["combine.weight"].value
 
 
+def once_for_copies(copies: int) -> Hook:
+    """Makes each product of a batch whose sentences are all the same for one of them only."""
+
+    def hook(multiply: Callable[..., None], a: Array, b: Array, out: Array, add: bool) -> None:
+        if a.shape[-2] % copies:
+            return multiply(a, b, out, add)
+        groups = a.reshape(*a.shape[:-2], -1, copies, a.shape[-1])
+        if not (groups == groups[..., :1, :]).all():
+            return multiply(a, b, out, add)
+        once = np.empty((*groups.shape[:-2], b.shape[-1]), out.dtype)
+        multiply(groups[..., 0, :], b, once, False)
+        out[...] = once.repeat(copies, axis=-2) + (out if add else 0)
+        return None
+
+    return hook
+
+
+def without_weight_gradients(model: EncoderDecoder) -> Hook:
+    """Leaves out the products that add to a weight's gradient, which are half of the work."""
+    grads = [parameter.grad for parameter in model.parameters().values()]
+
+    def hook(multiply: Callable[..., None], a: Array, b: Array, out: Array, add: bool) -> None:
+        if not (add and any(np.may_share_memory(out, grad) for grad in grads)):
+            multiply(a, b, out, add)
+
+    return hook
+
+
 def reach(model: EncoderDecoder, batch: Batch, values: Values) -> Reach:
     """Send each step's loss back alone, from the gradients of the outputs in `values`."""
     doutputs = values.steps["doutput"]
@@ -55,14 +88,15 @@ def reach(model: EncoderDecoder, batch: Batch, values: Values) -> Reach:
         own = np.arange(start, min(start + ROWS, steps))
         copies, end = Batch(*(np.repeat(a, len(own), axis=-1) for a in batch)), own[-1] + 1
         x, _ = model.source_words.forward(copies.source, None)
-        context, encoder_cache = model.encode(x, copies.source_lengths, None)
         y, _ = model.target_words.forward(copies.target[:end], None)
-        outputs, _, decoder_cache = model.decode(y, context, None)
+        with setting(product_hook, once_for_copies(len(own))):
+            context, encoder_cache = model.encode(x, copies.source_lengths, None)
+            outputs, _, decoder_cache = model.decode(y, context, None)
         alone = np.zeros_like(outputs)
         alone[own, own - start] = doutputs[own]
-        with watching() as seen:
+        with watching() as seen, setting(product_hook, without_weight_gradients(model)):
             _, dcontext = model.decode_backward(alone, decoder_cache)
-        source[own] = norms(model.encode_backward(dcontext, encoder_cache)).T
+            source[own] = norms(model.encode_backward(dcontext, encoder_cache)).T
         if recurrent:
             states[own, : end + 1] = state_norms({name: value for _, name, value in seen}).T
     source[-1] = norms(values.pieces["dx"])
@@ -84,7 +118,9 @@ def check_one_weight(model: EncoderDecoder, batch: Batch) -> Check:
     """Of a float64 model. The source embeddings' gradient has come through every other layer."""
     loss, table = Loss(model), model.source_words.embedding.weight
     losses, cache = loss.forward(batch, None)
-    loss.backward(np.ones_like(losses), cache)
+    unread = None if table is model.output.projection.weight else without_weight_gradients(model)
+    with setting(product_hook, unread):
+        loss.backward(np.ones_like(losses), cache)
     place = int(np.abs(table.grad).argmax())
     weight, sides = float(table.value.flat[place]), []
     for shift in (STEP, -STEP):
