@@ -25,8 +25,8 @@ KERNEL scaled_attention_forward(Reals q, Reals k, Reals v, Ints lengths, int cau
       [&](int s, real sum) { alpha(b, a, t, s) = sum * scale; });  // (25.1)
   Softmax softmax = softmax_of(seen, [&](int s) { return alpha(b, a, t, s); });
   FOR_COLUMNS(s, S) {
-    real weight = softmax.probability(alpha(b, a, t, s));  // (25.2)
-    alpha(b, a, t, s) = s < seen ? weight : 0;
+    real score = alpha(b, a, t, s);
+    alpha(b, a, t, s) = softmax.probability(s < seen ? score : minus_infinity());  // (25.2)
   }
   wait_for_block();
   column_sums(
