@@ -3,12 +3,9 @@
 from typing import Any, NamedTuple
 
 from scratchnmt.backend import Array, empty, fusable, rows
-from scratchnmt.layers import Dropout, Layer, LayerNorm
+from scratchnmt.layers import CrossAttention, Dropout, FeedForward, Layer, LayerNorm, SelfAttention
 from scratchnmt.layers.cache import Past
-from scratchnmt.layers.cross_attention import CrossAttention
-from scratchnmt.layers.feed_forward import FeedForward
 from scratchnmt.layers.layer_norm import NormCache
-from scratchnmt.layers.self_attention import SelfAttention
 
 
 @fusable

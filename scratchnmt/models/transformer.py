@@ -7,11 +7,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from scratchnmt.backend import Array, zeros
 from scratchnmt.errors import UserError
-from scratchnmt.layers import Dropout, LayerNorm
+from scratchnmt.layers import Dropout, LayerNorm, Positions
 from scratchnmt.layers.cache import KeyValueCache
 from scratchnmt.layers.hooks import show
 from scratchnmt.layers.layer_norm import NormCache
-from scratchnmt.layers.positions import Positions
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.blocks import (
     DecoderBlock,
@@ -71,16 +70,35 @@ class Transformer(EncoderDecoder):
             "lr": 4e-3,
             "warmup": 0.1,
         },
-        "best": {
+        "best": {  # the recipe of Wu et al. (ACL 2021) for Multi30k
             "embed_size": 128,
             "feedforward_size": 256,
             "encoder_layers": 4,
             "decoder_layers": 4,
+            "joint_vocab": True,
+            "share_embeddings": True,
+            "vocab_size": 10_000,
+            "dropout": 0.3,
+            "embedding_dropout": 0.3,
+            "subword_sampling": 0.0,
+            "consistency": 0.0,
+            "weight_decay": 0.0,
+            "batch_tokens": 8000,
+            "lr": 5e-3,
+            "warmup": 0.25,
+            "max_steps": 8000,
+            "max_epochs": 150,  # about as many updates on Multi30k, and fewer on a smaller corpus
+            "averaging": 0.998,  # 500 updates, which there are about its last ten epochs
         },
     }
     CHECKS: ClassVar[list[dict[str, Any]]] = [
         {"embed_size": 4, "feedforward_size": 3, "heads": 2, "decoder_layers": 2},
     ]
+    EXPLAIN: ClassVar[dict[str, str]] = {
+        "encoder": "source 31.2 31.3 31.4 31.5",
+        "decoder": "target 31.6 31.7 31.8 25.2 31.9 19.4 12 13",
+        "backward": "7.5 31.10 31.11 31.12 2.2",
+    }
 
     def __init__(self, config: ModelConfig) -> None:
         d = config.embed_size
@@ -105,6 +123,7 @@ class Transformer(EncoderDecoder):
 
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         x, _ = self.positions.forward(x)  # (31.2)
+        show("pieces", x_placed=x)
         caches = []
         for number, block in enumerate(self.encoder, 1):
             x, cache = block.forward(x, lengths, key)  # (31.3) and (31.4)
@@ -112,6 +131,7 @@ class Transformer(EncoderDecoder):
             show("heads", **{f"encoder_{number}": weights_of(cache.attention)})
         states, norm_cache = self.encoder_norm.forward(x)  # (31.5)
         states, mask = self.encoder_dropout.forward(states, key)
+        show("pieces", c_encoder=cache.attention.f.c, x_top=x, states=states)
         return Context(Source(states, lengths), state=None), EncodeCache(caches, norm_cache, mask)
 
     def decode(
@@ -119,12 +139,14 @@ class Transformer(EncoderDecoder):
     ) -> tuple[Array, None, list[DecoderBlockCache]]:
         states, lengths = context.memory
         y, _ = self.positions.forward(y)  # (31.6)
+        show("steps", y_placed=y)
         caches = []
         for number, block in enumerate(self.decoder, 1):
             y, cache = block.forward(y, states, lengths, key)  # (31.7) to (31.9)
             caches.append(cache)
             show("heads", **{f"decoder_{number}": weights_of(cache.attention)})
             show("heads", **{f"cross_{number}": weights_of(cache.cross)})
+        show("steps", c_decoder=cache.attention.f.c, c_cross=cache.cross.f.c)
         return y, None, caches
 
     def decode_backward(self, dy: Array, cache: list[DecoderBlockCache]) -> tuple[Array, Array]:
@@ -132,6 +154,7 @@ class Transformer(EncoderDecoder):
         for block, block_cache in zip(reversed(self.decoder), reversed(cache)):
             dy, term = block.backward(dy, block_cache)  # (31.11)
             dstates += term  # (31.12)
+        show("pieces", dstates=dstates)
         return self.positions.backward(dy, None), dstates  # (24.4)
 
     def encode_backward(self, dstates: Array, cache: EncodeCache) -> Array:

@@ -1,4 +1,4 @@
-// The feed-forward block: layers/feed_forward.py, derivations/30-feed_forward.md.
+// The feed-forward block: layers/feedforward.py, derivations/30-feedforward.md.
 #include "common.cuh"
 
 GRID(per_element, h)
