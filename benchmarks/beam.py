@@ -26,7 +26,7 @@ Task = Callable[[], list[Translation]]
 
 
 def whole(translator: Translator, lines: Sequence[str], **flags: Any) -> list[Translation]:
-    search = translator.settings(raw=True, **flags)
+    search = translator.settings(raw=True, no_repeat_ngram=0, **flags)
     return [best for best, *_ in translator.search(lines, search, range(1, len(lines) + 1))]
 
 
@@ -108,6 +108,8 @@ def main(
         name: load(model, device=where, **{"precision": "fp32"} | flags)
         for name, flags in named(precisions, kernels).items()
     }
+    for translator in ours.values():
+        translator.speed_up()
     first = next(iter(ours.values()))
     torch.backends.cudnn.allow_tf32 = False  # in float32, it is the reference for our lines
     theirs = {"PyTorch": TorchTranslator(first, compiled=False)}

@@ -59,6 +59,7 @@ RECIPES = {
     "tokens": {"batch_size": 0, "batch_tokens": 30, "loss_per": "token", "accumulate": 3},
     "sampled": {"tokenizer": "bpe", "vocab_size": 300, "subword_sampling": 0.3, "max_steps": 6},
     "choices": {"attention": "additive", "cell": "gru", "decoder_layers": 2, "conv_width": 3},
+    "transformer": {"arch": "transformer", "heads": 2, "feedforward_size": 7, "dropout": 0.1},
     "searching": {"arch": "plain", "no_repeat_ngram": 2, "tune_search": True, "max_steps": 4},
     "rewound": {"arch": "plain", "lr": 1, "valid_every": 2},
 }

@@ -17,7 +17,7 @@ from scratchnmt.training.optimizers import Adam
 from scratchnmt.training.step import Step
 from tests.tiny import FORMS, SOURCES, TARGETS, tiny_model
 
-ARCHITECTURES = ["luong", "plain", "bahdanau"]
+ARCHITECTURES = ["luong", "plain", "bahdanau", "transformer"]
 TOLERANCE = {"fp32": 1e-4, "tf32": 5e-3, "fp16": 5e-3, "bf16": 1e-2}
 
 
@@ -38,8 +38,8 @@ class Size(NamedTuple):
     rate: float
 
 
-TINY = Size(9, 5, 7, 4, 7, 3e-3)
-LARGE = Size(96, 32, 48, 8, 8, 1e-3)
+TINY = Size(9, 6, 7, 4, 7, 3e-3)
+LARGE = Size(96, 48, 32, 8, 8, 1e-3)
 """Multiples of 8, so that a card uses its tensor cores."""
 
 
@@ -50,7 +50,7 @@ def size(request):
 
 def make_step(form, size=TINY, dtype=np.float32, dropout=0.0):
     sizes = {"embed_size": size.embedding, "hidden_size": size.hidden}
-    config = ModelConfig(size.vocabulary, size.vocabulary, dropout=dropout, **sizes, **FORMS[form])
+    config = ModelConfig(size.vocabulary, size.vocabulary, dropout=dropout, **FORMS[form] | sizes)
     model = build_model(config)
     weights = Weights(model, dtype)
     weights.initialise(seed=0)
@@ -115,7 +115,7 @@ def test_a_replay_skips_a_gradient_that_is_not_finite(gpu):
     assert [tally[3:] for tally in tallies[2:]] == [(0, 0), (1, 1), (2, 2), (2, 0)]
 
 
-@pytest.mark.parametrize("forms", [["luong"], ["plain"], ["bahdanau"], ["luong-options", "plain"]])
+@pytest.mark.parametrize("forms", [*zip(ARCHITECTURES), ("luong-options", "plain")], ids="+".join)
 def test_searching_sampling_and_scoring_are_the_cpus(gpu, forms):
     def decode(device):
         with device.active():

@@ -175,5 +175,8 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
     def sum(self, **kwargs):
         return compute(np.sum, self, **kwargs)
 
+    def mean(self, **kwargs):
+        return compute(np.mean, self, **kwargs)
+
     def take(self, indices, axis):
         return compute(np.take, self, indices, axis=axis, mode="clip")  # they may be stale as yet
