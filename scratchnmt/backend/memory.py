@@ -2,10 +2,12 @@
 
 import ctypes
 import platform
+from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
 
 
+@cache
 def keep_freed_memory() -> None:
     """Stop glibc from returning a step's arrays to the system, for the rest of this process.
 

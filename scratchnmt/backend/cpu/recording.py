@@ -16,7 +16,7 @@ from scratchnmt.backend.device import Array, Device
 from scratchnmt.backend.fixed import derived, fixed_weights, setting
 
 ALIGNMENT = 64  # bytes: a cache line
-CHUNK = 32 << 20  # bytes; the system provides only the pages that are used
+CHUNK = 16 << 20  # bytes; the system provides only the pages that are used
 RECORDED_BYTES = 64 << 20
 """Once a function's recordings take this much, each further shape runs from Python."""
 
