@@ -2,7 +2,7 @@
 
     python benchmarks/real_text.py MODEL DATA [--split dev] [--show]
 
-DATA is a folder of splits, as benchmarks/splits.py makes for Tatoeba.
+DATA is a folder of splits, as benchmarks/tatoeba_split.py makes for Tatoeba.
 """
 
 import logging
