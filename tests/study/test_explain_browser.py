@@ -148,12 +148,12 @@ def test_negative_scores_hang_below_the_line(show):
 def test_a_layer_and_a_head_can_be_chosen(show):
     found = explain(translator_of(kind=TwoLayers), SENTENCE)
     page = show(found)
-    page.get_by_role("button", name="layer 2").click()
-    page.get_by_role("button", name="head 3").click()
+    page.select_option("#layer", "layer 2")
+    page.select_option("#head", "3")
     strongest = found.values.heads["layer_2"][2, 0].argmax()
     assert texts(page, "#map th.current, #looks .current") == [SENTENCE[strongest]] * 2
     assert page.url.endswith("#step=1&layer=3&head=3")
-    page.get_by_role("button", name="encoder 1").click()
+    page.select_option("#layer", "encoder 1")
     page.keyboard.press("Shift+ArrowRight")
     assert texts(page, "#map th.current, #map .current th") == [SENTENCE[-2], SENTENCE[1]]
 

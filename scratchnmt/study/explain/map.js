@@ -60,6 +60,6 @@ function followInMap(map, weights, row) {
   const [top, seen] = [one("nav").offsetHeight, cell.getBoundingClientRect()];
   const readingFurtherDown = box.getBoundingClientRect().bottom < top + innerHeight / 4;
   if (!readingFurtherDown && (seen.top < top || seen.bottom > innerHeight)) {
-    scrollBy(0, box.getBoundingClientRect().top - top - 16);
+    scrollBy(0, box.getBoundingClientRect().bottom - innerHeight + 8);
   }
 }

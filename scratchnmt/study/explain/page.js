@@ -63,9 +63,8 @@ function pressPiece(row, index) {
   centre(buttons[index], row);
 }
 
-const buttons = (labels, key) => chooseOnClick(labels.map((label) => make("button", label)), key);
-
 function build() {
+  const buttons = (labels, key) => chooseOnClick(labels.map((l) => make("button", l)), key);
   one("#steps").append(...buttons(stepPieces(), "step"));
   for (const box of all(".source-choices")) box.append(...buttons(sourcePieces(), "position"));
   for (const side of ["source", "target"]) {
@@ -73,9 +72,11 @@ function build() {
     const tiles = pieces.map((text, i) => make("div.tile", piece(text, side), make("small", ids[i])));
     one(`#${side}-pieces`).append(...tiles);
   }
-  if (data.maps.length > 1) one("#layers").append(...buttons(data.maps.map((map) => map.title), "layer"));
-  const heads = Math.max(0, ...data.maps.map((map) => map.heads.length));
-  if (heads > 1) one("#heads").append(...buttons(Array.from({ length: heads }, (_, i) => `head ${i + 1}`), "head"));
+  one("#which-map").hidden = data.maps.flatMap((map) => map.heads).length < 2;
+  one("#layer").append(...data.maps.map((map) => make("option", map.title)));
+  for (const key of ["layer", "head"]) {
+    one(`#${key}`).addEventListener("change", ({ target }) => choose({ [key]: target.selectedIndex }));
+  }
   window.addEventListener("resize", fitMap);
   drawTree((level) => choose({ level }));
   chooseOnClick(all("#which-loss button"), "wholeLoss");
@@ -114,10 +115,12 @@ let drawn;
 function updateMap() {
   const map = data.maps[chosen.layer];
   const [heads, row] = [map.heads, map.sides[0] === "source" ? "position" : "step"];
-  press(all("#layers button"), chosen.layer);
-  press(all("#heads button"), heads.length > 1 ? chosen.head : -1);
-  all("#heads button").forEach((button, i) => (button.disabled = heads.length === 1 || i >= heads.length));
-  if (drawn !== heads[chosen.head]) chooseOnClick(drawMap(map, (drawn = heads[chosen.head])), row);
+  if (drawn !== heads[chosen.head]) {
+    drawn = heads[chosen.head];
+    chooseOnClick(drawMap(map, drawn), row);
+    one("#head").replaceChildren(...heads.map((_, index) => make("option", index + 1)));
+    [one("#layer").selectedIndex, one("#head").selectedIndex] = [chosen.layer, chosen.head];
+  }
   followInMap(map, drawn, chosen[row]);
   for (const title of all("[data-sides]")) title.hidden = title.dataset.sides !== map.sides.join(" ");
 }
@@ -141,6 +144,7 @@ function action({ key, shiftKey, target }) {
   const across = { ArrowLeft: -1, ArrowRight: 1 }[key];
   const down = { ArrowUp: -1, ArrowDown: 1 }[key];
   const [inTree, section] = [target.closest("#tree"), all("section")[Number(key) - 1]];
+  if (!across && target.matches("select")) return undefined;
   if (across && (shiftKey || target.closest(".source-choices"))) {
     return () => choose({ position: chosen.position + across });
   }

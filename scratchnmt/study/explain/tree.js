@@ -22,7 +22,9 @@ function activate(node, focus) {
   if (active) active.element.tabIndex = -1;
   active = node;
   node.element.tabIndex = 0;
-  if (focus) node.element.focus({ preventScroll: true });
+  if (!focus) return;
+  node.element.focus({ preventScroll: true });
+  node.element.scrollIntoView({ block: "nearest" });
 }
 
 function moveInLevel(down) {
