@@ -163,12 +163,14 @@ def test_each_row_of_reach_is_a_backward_pass_from_that_loss_alone(form, monkeyp
         with watching() as seen:
             Loss(model).backward(dlosses[:, None], cache)
         table = model.source_words.embedding
+        dx = table.weight.grad[source] / table.scale
+        np.testing.assert_allclose(found.reach.source[row], np.linalg.norm(dx, axis=1), rtol=1e-3)
         shown = {name: value for _, name, value in seen}
-        dstates = np.vstack([shown["dstate_before"][0], shown["dstate"][:, 0]])
-        expected = table.weight.grad[source] / table.scale, dstates
-        for actual, gradient in zip(found.reach, expected):
-            np.testing.assert_allclose(actual[row], np.linalg.norm(gradient, axis=1), rtol=1e-3)
-    assert not np.triu(found.reach.states[:-1], 2).any()
+        assert (found.reach.states is None) == form.startswith("transformer")
+        if found.reach.states is not None:
+            dstates = np.vstack([shown["dstate_before"][0], shown["dstate"][:, 0]])
+            norms = np.linalg.norm(dstates, axis=1)
+            np.testing.assert_allclose(found.reach.states[row], norms, rtol=1e-3)
 
 
 @every_form

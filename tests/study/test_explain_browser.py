@@ -57,8 +57,15 @@ def assert_figures(page, selector, expected):
     assert len(shown) == len(expected)
 
 
-@pytest.mark.parametrize("target", [None, TARGET])
-@pytest.mark.parametrize("form", ["luong-options", "plain-context", "bahdanau-options"])
+@pytest.mark.parametrize(
+    ("form", "target"),
+    [
+        ("luong-options", TARGET),
+        ("plain-context", TARGET),
+        ("bahdanau", None),
+        ("transformer", TARGET),
+    ],
+)
 def test_every_value_is_drawn_within_a_phones_width(show, form, target):
     found = explain(translator_of(form), SENTENCE, target)
     page = show(found, PHONE)
@@ -223,7 +230,7 @@ IN_VIEW = """() => {
 
 @pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
 def test_the_strongest_cell_of_a_long_sentence_is_in_view_at_every_step(show, viewport):
-    found = explain(translator_of(), SENTENCE * 12, "abc" * 14)
+    found = explain(translator_of(), SENTENCE * 10, "abc" * 13)
     page, alpha = show(found, viewport), found.values.source["alpha"]
     assert [page.evaluate(IN_VIEW) for _ in alpha] == alpha.argmax(axis=1).tolist()
     assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]

@@ -111,7 +111,7 @@ def test_the_pages_numbers_are_those_of_translate_and_score(arch, tmp_path):
     )
     for file, line in zip(files, (source, target)):
         file.write_text(line + "\n", "utf-8")
-    search = "--beam-size", 4, "--length-penalty", 0.6, "--device", "cpu"
+    search = "--beam-size", 4, "--length-penalty", 0.6, "--device", "cpu", "--kernels", "numpy"
     result = command("explain", model, source, "--target", target, "-o", path, *search)
     assert result.exit_code == 0 and result.stdout == "" and str(path) in result.stderr
 
@@ -119,7 +119,7 @@ def test_the_pages_numbers_are_those_of_translate_and_score(arch, tmp_path):
     best = command("translate", model, "--n-best", 1, *search, text=source).stdout
     shown = [text_of(page, name) for name in ("translation", "log-probability", "score")]
     assert best == "0 ||| {} ||| F0= {} ||| {}\n".format(*shown)
-    score = command("score", model, *files, "--device", "cpu").stdout.strip()
+    score = command("score", model, *files, *search[4:]).stdout.strip()
     assert text_of(page, "log-likelihood") == "-" + text_of(page, "loss") == score
     assert sum(data_of(page)["values"]["loss"]["rows"]) == pytest.approx(-float(score), rel=1e-3)
 
@@ -149,3 +149,16 @@ def test_bytes_that_are_not_text_do_not_stop_the_page(tmp_path):
         "eins",
         "zwei",
     ]
+
+
+def test_a_kept_span_is_one_piece_unless_the_page_must_read_it_as_score_does():
+    translator, sentence = scratchnmt.load(trained(), device="cpu"), "eins 4711 zwei"
+    usual = translator.translate([sentence])[0]
+    alone = data_of(render(explain(translator, sentence)))
+    assert "4711" in alone["source"]["pieces"] and "4711" in alone["target"]["pieces"]
+    page = render(explain(translator, sentence, "one two"))
+    assert text_of(page, "usual") == usual != text_of(page, "translation")
+    score = translator.score([sentence], ["one two"])[0]
+    assert float(text_of(page, "log-likelihood")) == pytest.approx(score, abs=1e-4)
+    copied = render(explain(translator, "4711"))  # translate copies it, without a search
+    assert text_of(copied, "usual") == "4711" and re.search('<body class="[^"]*raw', copied)

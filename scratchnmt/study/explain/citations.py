@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import textwrap
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 
@@ -19,11 +20,13 @@ def cited_object(citation: str) -> Any:
     return pkgutil.resolve_name(f"scratchnmt.{citation.split()[0]}")
 
 
+@cache
 def source_lines(function: Callable[..., Any]) -> dict[int, str]:
     lines, first = inspect.getsourcelines(function)
     return dict(enumerate(textwrap.dedent("".join(lines)).splitlines(), first))
 
 
+@cache
 def quote(citation: str) -> Quotation:
     """Each whole statement of the function that has the number in a comment on it or above it."""
     name, number = citation.split()

@@ -9,7 +9,6 @@ from numpy.typing import DTypeLike
 from scratchnmt.backend import CPU
 from scratchnmt.decoding.translator import Search, Translation, Translator
 from scratchnmt.errors import UserError
-from scratchnmt.layers import Weights
 from scratchnmt.layers.hooks import watching
 from scratchnmt.models import EncoderDecoder, build_model
 from scratchnmt.storage.folder import Description
@@ -131,8 +130,13 @@ def checked_ids(tokenizer: Tokenizer, text: str, role: str) -> list[int]:
 
 
 def cpu_copy(translator: Translator, dtype: DTypeLike) -> EncoderDecoder:
-    """The translator's model, with gradients of its own that start at zero."""
+    """The translator's model, with gradients of its own that start at zero.
+
+    It shares the translator's weights if they are on the CPU and of that type already.
+    """
     (original,), to_host = translator.models, translator.device.to_host
-    model = build_model(original.config, type(original))
-    Weights(model, dtype).load({n: to_host(p.value) for n, p in original.parameters().items()})
+    model, trained = build_model(original.config, type(original)), original.parameters()
+    for name, parameter in model.parameters().items():
+        parameter.value = to_host(trained[name].value).astype(dtype, copy=False)
+        parameter.grad = np.zeros(parameter.value.shape, dtype)
     return model

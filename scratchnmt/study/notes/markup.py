@@ -1,6 +1,7 @@
 """Mathematics and code as HTML, for the notes and the explain page. markup.css styles them."""
 
 import re
+from functools import cache
 
 from latex2mathml.converter import convert
 from pygments import highlight
@@ -10,6 +11,8 @@ from pygments.lexers import get_lexer_by_name
 from scratchnmt.study.notes.shelf import PACKAGE, read
 
 STYLE = read(PACKAGE / "study" / "notes" / "markup.css")
+FORMATTER = HtmlFormatter(nowrap=True)
+lexer = cache(get_lexer_by_name)
 
 RESPACED = {
     "<mo><mrow><mo>&#x0002B;</mo></mrow></mo><mo>&#x0003D;</mo>": "<mo>+=</mo>",
@@ -21,6 +24,7 @@ RESPACED = {
 """Where latex2mathml's markup comes out badly in a browser, and what to write instead."""
 
 
+@cache
 def mathml(latex: str, display: str = "inline") -> str:
     markup = convert(latex, display=display)
     for written, better in RESPACED.items():
@@ -48,4 +52,4 @@ def formula(latex: str, number: str | None) -> str:
 
 
 def coloured(code: str, language: str = "python") -> str:
-    return highlight(code, get_lexer_by_name(language), HtmlFormatter(nowrap=True)).rstrip()
+    return highlight(code, lexer(language), FORMATTER).rstrip()
