@@ -54,20 +54,23 @@ class Closed(io.TextIOBase):
     def __init__(self, name: str) -> None:
         self.name = name
 
+    def refusal(self) -> UserError:
+        return UserError(f"Standard {self.name} is closed. Use a file or a pipe.")
+
     @property
     def buffer(self) -> NoReturn:
-        raise UserError(f"Standard {self.name} is closed. Use a file or a pipe.")
+        raise self.refusal()
 
     def write(self, text: str) -> NoReturn:
-        self.buffer  # noqa: B018
+        raise self.refusal()
 
 
-class Ended(BaseException):
+class Ended(SystemExit):
     """A signal that ends the program, raised so that unfinished files are removed first."""
 
 
 def end(number: int, frame: object) -> NoReturn:
-    raise Ended(number)
+    raise Ended(128 + number)
 
 
 class Commands(click.Group):
@@ -81,8 +84,8 @@ class Commands(click.Group):
             with handling(end, *ENDING_SIGNALS):
                 return super().main(*arguments, **settings)
         except Ended as ended:
-            signal.raise_signal(*ended.args)
-            sys.exit(128 + ended.args[0])
+            signal.raise_signal(ended.args[0] - 128)  # so that the parent sees what it was
+            raise
         except UserError as error:  # from --help or --version, which come before `invoke`
             sys.exit(f"Error: {error}")
 
@@ -105,9 +108,9 @@ class Commands(click.Group):
         except ImportError as error:
             if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
                 raise click.Abort from error  # how an extension module passes Ctrl-C on
+            cause = str(error).strip().partition("\n")[0]
             raise click.ClickException(
-                f"A library cannot be imported ({str(error).strip().splitlines()[0]}). "
-                "`scratchnmt doctor` checks the installation."
+                f"A library cannot be imported ({cause}). `scratchnmt doctor` says more."
             ) from error
         except MemoryError as error:
             raise click.ClickException(

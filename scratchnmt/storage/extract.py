@@ -6,6 +6,7 @@ The whole script cannot be kept as the model's source, because running it would 
 import ast
 import inspect
 import linecache
+import math
 import symtable
 import sys
 from collections.abc import Iterator
@@ -49,12 +50,27 @@ def definition(kind: type) -> str | None:
     if kind.__qualname__ not in latest:
         return None
     kept = {index for index, source in enumerate(sources) if is_ambient(source)}
-    wanted = [latest[kind.__qualname__]]
+    namespace = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+    seen, wanted, constants = set(), [kind.__qualname__], []
     while wanted:
-        if (index := wanted.pop()) not in kept:
-            kept.add(index)
-            wanted += [latest[name] for name in globals_read(tables[index]) if name in latest]
-    return "\n".join(sources[index] for index in sorted(kept)) + "\n"
+        if (name := wanted.pop()) in seen:
+            continue
+        seen.add(name)
+        if is_constant(namespace.get(name)) and not name.startswith("__"):
+            constants.append(f"{name} = {namespace[name]!r}")  # a loop or a flag may have set it
+        elif name in latest:
+            later = range(latest[name], len(sources))
+            changes = [i for i in later if sources[i].startswith((f"{name}.", f"{name}["))]
+            for index in latest[name], *changes:
+                kept.add(index)
+                wanted += globals_read(tables[index])
+    lines = [sources[index] for index in sorted(kept)]
+    futures = [line for line in lines if line.startswith("from __future__")]
+    return "\n".join([*futures, *sorted(constants), *(x for x in lines if x not in futures)]) + "\n"
+
+
+def is_constant(value: object) -> bool:
+    return type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value))
 
 
 def unguarded(statements: list[ast.stmt]) -> Iterator[ast.stmt]:

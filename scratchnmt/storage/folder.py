@@ -25,11 +25,9 @@ from scratchnmt.storage.files import (
     write_bytes,
     write_tensors,
 )
-from scratchnmt.storage.layout import CACHE, CONFIG, METRICS, STATE, WEIGHTS, located
+from scratchnmt.storage.layout import CONFIG, STATE, WEIGHTS, located
 
 __all__ = [
-    "CACHE",
-    "METRICS",
     "Description",
     "SavedModel",
     "SearchDefaults",

@@ -48,7 +48,7 @@ def for_others(description: Description) -> Description:
         return tokenizer
 
     record = description.training
-    training = {name: record[name] for name in ("preset", "options") if name in record}
+    training = {name: value for name, value in record.items() if name in ("preset", "options")}
     training["data"] = {"pair": record.get("data", {}).get("pair")}
     source, target = bare(description.source), bare(description.target)
     return replace(description, source=source, target=target, training=training)

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_info
 from scratchnmt.backend import CPU, Device, get_device, make_key
 from scratchnmt.backend.choose import NoGpuError, summary
 from scratchnmt.backend.cores import cores
+from scratchnmt.backend.cpu.build import find_compiler, instructions
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
@@ -48,18 +49,20 @@ def examine() -> Iterator[Finding]:
         used = f"{cores()} used of {os.cpu_count()}"
     yield Finding("Cores", ", ".join([used, *settings]))
     reference, device = losses(CPU), get_device("cpu")
-    yield kernels()
+    yield kernels(device)
     yield judge("CPU", device, losses(device), reference)
     yield from gpus(reference)
     yield mpi()
 
 
-def kernels() -> Finding:
+def kernels(chosen: Device) -> Finding:
+    if chosen is not CPU:
+        return Finding("Kernels", f"compiled by {find_compiler()}, for {instructions()[0]}")
     try:
         get_device("cpu", kernels="compiled")
     except UserError as error:
         return Finding("Kernels", f"numpy. {error}")
-    return Finding("Kernels", "compiled for this processor; --kernels numpy runs the array code")
+    return Finding("Kernels", "numpy, because the layers have been edited and their kernels not")
 
 
 def blas() -> str:

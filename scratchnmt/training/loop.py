@@ -14,7 +14,7 @@ from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.options import SPECS, Options
 from scratchnmt.storage.folder import Description, write_weights
-from scratchnmt.storage.layout import METRICS, NEW
+from scratchnmt.storage.layout import METRICS
 from scratchnmt.storage.staging import install
 from scratchnmt.text.variation import Variation
 from scratchnmt.training.cache import read_cache
@@ -36,13 +36,21 @@ MAX_SKIPPED = 20
 
 
 class Trainer:
-    """Trains the run that `prepare` has put in a folder, on the active device."""
+    """Trains the run that `prepare` has put in `folder`, on the active device.
+
+    That is `out`, unless the run is staged to replace the model there.
+    """
 
     def __init__(
-        self, folder: Path, description: Description, model: EncoderDecoder, group: ProcessGroup
+        self,
+        out: Path,
+        folder: Path,
+        description: Description,
+        model: EncoderDecoder,
+        group: ProcessGroup,
     ) -> None:
-        self.folder, self.description, self.model, self.group = folder, description, model, group
-        self.out = folder.parent if folder.name == NEW else folder  # where the model will be
+        self.out, self.folder, self.group = out, folder, group
+        self.description, self.model = description, model
         self.options = options = Options(**description.training["options"])
         self.weights = Weights(model)
         self.step = make_step(model, self.weights, options)

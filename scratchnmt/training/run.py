@@ -16,7 +16,7 @@ from scratchnmt.storage.claim import claim
 from scratchnmt.storage.files import SaveError
 from scratchnmt.storage.folder import read_description, read_model, write_config
 from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
-from scratchnmt.storage.staging import staging
+from scratchnmt.storage.staging import clear, staging
 from scratchnmt.training import presets
 from scratchnmt.training.journal import Callback, clock
 from scratchnmt.training.loop import Trainer
@@ -38,15 +38,20 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
     try:
         with ExitStack() as held:
             with device.active():  # which back-translation runs on
-                folder, resuming = group.lead(lambda: prepare(layers, held))
+                out, folder, resuming = group.lead(lambda: prepare(layers, held))
             description = read_description(folder)
             config, options = description.model, Options(**description.training["options"])
             kind = architecture_of(given, description, folder).kind
             auto = (name if device.name == "gpu" else kernels) == "auto"
-            device = checked(device, config, kind, auto, options)
-            held.enter_context(device.active())
-            group.connect(device)
-            trainer = Trainer(folder, description, build_model(config, kind), group)
+            try:
+                device = checked(device, config, kind, auto, options)
+                held.enter_context(device.active())
+                group.connect(device)
+            except UserError:
+                if group.rank == 0 and not resuming:
+                    clear(folder)  # so that the command can be repeated with another device
+                raise
+            trainer = Trainer(out, folder, description, build_model(config, kind), group)
             if resuming:
                 trainer.restore()
             else:
@@ -58,7 +63,12 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
                 table = profile_steps(trainer)
                 return group.lead(lambda: print(table))
             train_and_report(trainer, callback)
-            return trainer.out
+            if (
+                options.tune_search
+                and description.training.get("tuned_at") != trainer.progress.step
+            ):
+                group.lead(lambda: choose_search(trainer))
+            return out
     except SaveError as error:
         raise UserError(f"{error} What was last saved is whole.") from error
     except MemoryError as error:
@@ -68,8 +78,8 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
         ) from error
 
 
-def prepare(layers: list[Settings], held: ExitStack) -> tuple[Path, bool]:
-    """Claim the folder until `held` closes. Returns where the run is, and whether it has begun."""
+def prepare(layers: list[Settings], held: ExitStack) -> tuple[Path, Path, bool]:
+    """Claim --out until `held` closes. Returns it, where the run is, and whether that has begun."""
     given = presets.merge(layers)
     out, resume = given.get("out"), given.get("resume", False)
     if given.get("profile"):  # it leaves nothing behind, and touches no run in --out
@@ -79,11 +89,11 @@ def prepare(layers: list[Settings], held: ExitStack) -> tuple[Path, bool]:
         raise UserError("--init-from and --out name the same folder. Choose another --out.")
     if resume and (begun := begun_run(folder, given)):
         resume_run(begun, layers)
-        return begun, True
-    if (folder / WEIGHTS).exists() or (folder / STATE).exists():
-        folder = held.enter_context(staging(folder))
-    begin_run(folder, layers)
-    return folder, False
+        return folder, begun, True
+    occupied = (folder / WEIGHTS).exists() or (folder / STATE).exists()
+    new = held.enter_context(staging(folder)) if occupied else folder
+    begin_run(new, layers)
+    return folder, new, False
 
 
 def begun_run(folder: Path, given: Settings) -> Path | None:
@@ -141,8 +151,6 @@ def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
             f"Dev has not improved in {progress.stale} validations, so the run ends early. "
             "To train on, resume it with a budget, such as --max-epochs."
         )
-    if options.tune_search:
-        trainer.group.lead(lambda: choose_search(trainer))
     log.info(
         f"Trained {progress.step} steps in {clock(progress.seconds)}, at "
         f"{progress.tokens / max(progress.seconds, 1e-6):,.0f} tokens/s. "
@@ -158,4 +166,5 @@ def choose_search(trainer: Trainer) -> None:
     }
     description = replace(description, search=replace(description.search, **untuned))
     search = tune_search(Translator([model], description), trainer.data)
-    write_config(trainer.out, replace(description, search=search))
+    training = description.training | {"tuned_at": trainer.progress.step}
+    write_config(trainer.out, replace(description, search=search, training=training))

@@ -8,6 +8,7 @@ import itertools
 import os
 import random
 import shutil
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from scratchnmt.training.feed import Epoch
 from tests.runs import as_flags, command, contents, corpus, refusal, settings, train, trained
 
 LINES = ["eins zwei", "fünf null drei"]
-SHORT = {"max_steps": 2, "valid_every": 1, "schedule": "plateau"}
+SHORT = {"max_steps": 2, "valid_every": 1, "schedule": "plateau", "kernels": "numpy"}
 COURSE = {"tokenizer": "bpe", "max_steps": 1}
 
 
@@ -56,7 +57,7 @@ def failing(number, folder, error):
             watch(os, name)
         for name in "mkdir", "rmdir":
             watch(os, name, lambda *_, **__: False)
-        for module in io, builtins:
+        for module in io, builtins, *([Path] if sys.version_info < (3, 11) else []):
             watch(module, "open", lambda path, mode="r", *_, **__: mode[0] in "wa")
         watch(files, "save_file")
         yield struck
@@ -83,7 +84,7 @@ def each_failure(words, original, folder):
 
 
 def scores(folder):
-    return scratchnmt.load(folder, device="cpu").score(LINES, LINES)
+    return scratchnmt.load(folder, device="cpu", kernels="numpy").score(LINES, LINES)
 
 
 @pytest.fixture(autouse=True)
@@ -92,19 +93,33 @@ def quick_disk(monkeypatch):
 
 
 def test_overwriting(tmp_path):
-    folder, recipe = tmp_path / "model", {"max_steps": 1, "pair": "en-de", "hidden_size": 6}
+    folder, recipe = tmp_path / "model", {"max_steps": 1, "pair": "en-de", "kernels": "numpy"}
     old, new = scores(trained()), scores(trained(**recipe))
     words, seen = ["train", *as_flags(settings(out=folder, **recipe)), "--overwrite"], []
     for _ in each_failure(words, trained(), folder):
         seen.append([old, new].index(scores(folder)))
         if (folder / ".ready").exists():  # a replacement that was cut off is finished
-            assert scores(scratchnmt.train(out=folder, resume=True, device="cpu")) == new
+            assert (
+                scores(scratchnmt.train(out=folder, resume=True, device="cpu", kernels="numpy"))
+                == new
+            )
     assert seen == sorted(seen) and set(seen) == {0, 1}
 
 
 def test_resuming(tmp_path):
     folder, begun = tmp_path / "model", trained(**SHORT | {"max_steps": 1})
-    words = "train", "--resume", "--out", folder, "--max-steps", 2, "--device", "cpu"
+    words = (
+        "train",
+        "--resume",
+        "--out",
+        folder,
+        "--max-steps",
+        2,
+        "--device",
+        "cpu",
+        "--kernels",
+        "numpy",
+    )
     old, new = scores(begun), scores(trained(**SHORT))
     for _ in each_failure(words, begun, folder):
         assert scores(folder) in (old, new)
@@ -132,10 +147,7 @@ OUTPUTS = {
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_every_output(name, tmp_path, monkeypatch):
-    def save_quickly(figure, path, **_):
-        Path(path).write_bytes(b"figure")
-
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", save_quickly)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, to, **__: to.write(b"figure"))
     file, *more = (word.format(corpus=corpus(), model=trained(seed=2)) for word in OUTPUTS[name])
     original, path = tmp_path / "original", tmp_path / "work" / file
     original.mkdir()

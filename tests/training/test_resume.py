@@ -256,3 +256,12 @@ def test_an_interrupted_replacement_leaves_the_old_model_and_resumes(finished, a
     assert outcome(finished) == old
     scratchnmt.train(out=finished, resume=True, device="cpu")
     assert outcome(finished) == outcome(calm) and not (finished / ".new").exists()
+
+
+def test_a_run_begun_on_numpy_resumes_on_whatever_kernels_there_are(tmp_path, at_step):
+    expected = [row.get("loss", 0) for row in rows(trained())]
+    at_step[9] = terminate
+    with pytest.raises(Interrupted):
+        train(tmp_path, kernels="numpy")
+    scratchnmt.train(out=tmp_path, resume=True, device="cpu")
+    assert [row.get("loss", 0) for row in rows(tmp_path)] == pytest.approx(expected, rel=1e-3)

@@ -6,6 +6,7 @@ import logging
 import shutil
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,9 +15,9 @@ import scratchnmt
 from benchmarks.limits import outcome
 from scratchnmt import UserError
 from scratchnmt.options import Options
-from scratchnmt.storage.folder import read_model
+from scratchnmt.storage.folder import SearchDefaults, read_model
 from scratchnmt.storage.layout import STATE, WEIGHTS
-from scratchnmt.training import loop, pace
+from scratchnmt.training import loop, pace, run
 from scratchnmt.training.feed import Epoch
 from scratchnmt.training.loop import Trainer
 from scratchnmt.training.schedule import learning_rate
@@ -268,3 +269,20 @@ def test_a_run_with_no_budget_of_its_own_ends_when_dev_stalls(tmp_path, monkeypa
         assert rows(train(tmp_path, max_steps=None, **small))[-1]["step"] == 8
     assert "ends early" in caplog.text
     assert rows(scratchnmt.train(out=tmp_path, resume=True, max_steps=20))[-1]["step"] == 20
+
+
+def test_a_device_that_fails_its_check_leaves_no_folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(run, "checked", Mock(side_effect=UserError("Wrong.")))
+    with pytest.raises(UserError, match="Wrong"):
+        train(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_search_is_tuned_once_even_if_the_run_stopped_just_before(tmp_path, monkeypatch):
+    tuning = Mock(side_effect=[KeyboardInterrupt, SearchDefaults(no_repeat_ngram=3)])
+    monkeypatch.setattr(run, "tune_search", tuning)
+    with pytest.raises(KeyboardInterrupt):
+        train(tmp_path, tune_search=True, max_steps=1)
+    for _ in range(2):
+        scratchnmt.train(out=tmp_path, resume=True, device="cpu")
+        assert read_model(tmp_path).description.search.no_repeat_ngram == 3
