@@ -10,7 +10,7 @@ from scratchnmt.layers.cross_attention import CrossAttention
 from scratchnmt.layers.cross_entropy import CrossEntropy
 from scratchnmt.layers.dropout import Dropout
 from scratchnmt.layers.embedding import Embedding
-from scratchnmt.layers.feed_forward import FeedForward
+from scratchnmt.layers.feedforward import FeedForward
 from scratchnmt.layers.gru import GRU
 from scratchnmt.layers.layer_norm import LayerNorm
 from scratchnmt.layers.linear import Linear

@@ -128,10 +128,10 @@ class BaseAttention(Layer, Generic[Sums]):
     ) -> Array:
         """The gradient of the states (S, B, D), which served as values and made the keys."""
         dkeys = self.scores_backward(queries, sums)
-        dvalues = self.keys_backward(dkeys, trace.memory.values)  # (5.10)
+        dstates = self.keys_backward(dkeys, trace.memory.values)  # (5.10) through the keys
         alpha = trace.alpha.transpose(1, 2, 0)  # (B, S, T)
-        gemm(alpha, dcontexts.swapaxes(0, 1), dvalues, accumulate=True)  # (5.9)
-        return dvalues.swapaxes(0, 1).copy()
+        gemm(alpha, dcontexts.swapaxes(0, 1), dstates, accumulate=True)  # (5.9) as the values
+        return dstates.swapaxes(0, 1).copy()
 
     def forward(
         self, queries: Array, states: Array, lengths: Array
@@ -204,7 +204,7 @@ class DotAttention(BaseDotAttention):
 
     def keys(self, values: Array) -> Array:
         right, left = chunks(values, 2)
-        return (right + left) * self.scale  # (5.1), with W = scale [I I]
+        return (right + left) * self.scale  # (5.11), which is (5.1) with W = scale [I I]
 
     def keys_backward(self, dkeys: Array, values: Array) -> Array:
-        return np.concatenate([dkeys, dkeys], axis=-1) * self.scale  # (5.10), with that W
+        return np.concatenate([dkeys, dkeys], axis=-1) * self.scale  # (5.12), which is (5.10)

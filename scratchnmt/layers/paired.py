@@ -45,7 +45,7 @@ def forward_pair(
     for layer, trace in zip(layers, traces):
         layer.project(trace.x, a=trace.values.a)
     for t in range(steps):
-        first.step(t, both)
+        first.step(t, both)  # (4.1) to (4.5), for both layers
     cache = PairCache([RecurrentCache(trace, lengths) for trace in traces], both)
     return [layer.results(trace.values, lengths) for layer, trace in zip(layers, traces)], cache
 
@@ -62,7 +62,7 @@ def backward_pair(
     for k, layer in enumerate(layers):
         layer.results_backward(dresults[k], cache.each[k].lengths, into=rows_of(k, d))
     for t in reversed(range(len(d.a))):
-        first.step_backward(t, cache.both, into=d)
+        first.step_backward(t, cache.both, into=d)  # (4.6) to (4.12), for both layers
     return [
         layer.end_backward(cache.each[k].trace, rows_of(k, d)) for k, layer in enumerate(layers)
     ]

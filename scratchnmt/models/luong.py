@@ -166,15 +166,16 @@ class Luong(EncoderDecoder):
         dv = operand(steps, batch, h, like=u)
         do[1:] = doutputs  # from (8.1)
 
+        # Pass t is the note's step t + 1: the views of `Columns` begin with the initial state.
         for t in reversed(range(steps)):
             tanh_dropout_backward(do[t + 1], tanh_v[t], masks[t], dv=dv[t])  # (8.3)
-            # du is [da; dh_dec], so this is also the first term of (8.5).
+            # du is [da; dh_dec]. This adds the first term of (8.5) to the third, which is there.
             self.combine.input_backward(dv[t], out=du[t + 1], add=True)  # (8.4)
-            self.attention.step_backward(  # (8.5), its second term
+            self.attention.step_backward(  # (8.12), the second term of (8.5)
                 t, attention, h_dec[t + 1], da[t + 1], add_to_dquery=dh_dec[t + 1], into=dattention
             )
-            # This adds to dlooped[t], which is [dh_dec; do] of the step before.
-            self.decoder.step_backward(t, decoder, into=ddecoder)  # (8.5), its third term; (8.2)
+            # One product adds to dlooped[t], which is [dh_dec; do] of the step before.
+            self.decoder.step_backward(t, decoder, into=ddecoder)  # (8.2), and (8.5)'s third term
 
         self.combine.weight_backward(dv, u)  # (8.6)
         dh_enc = self.attention.end_backward(attention, h_dec[1:], da[1:], dattention)  # (8.7)
