@@ -70,6 +70,13 @@ class Transformer(EncoderDecoder):
             "lr": 4e-3,
             "warmup": 0.1,
         },
+        "demo": {
+            "embed_size": 64,
+            "heads": 2,
+            "feedforward_size": 128,
+            "encoder_layers": 2,
+            "lr": 8e-3,
+        },
         "best": {  # the recipe of Wu et al. (ACL 2021) for Multi30k
             "embed_size": 128,
             "feedforward_size": 256,
