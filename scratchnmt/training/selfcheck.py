@@ -18,7 +18,7 @@ from scratchnmt.backend.cuda import CudaDevice
 from scratchnmt.cache import cache_folder
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
-from scratchnmt.models import EncoderDecoder, ModelConfig
+from scratchnmt.models import EncoderDecoder, ModelConfig, build_model
 from scratchnmt.options import Options
 from scratchnmt.text.batches import Batch, make_batch
 from scratchnmt.text.ids import UNK
@@ -129,7 +129,7 @@ def shrunk(config: ModelConfig, kind: type[EncoderDecoder]) -> ModelConfig:
             small = replace(config, embed_size=e // factor, hidden_size=h // factor)
             with suppress(UserError, ValueError, AssertionError):  # not a multiple of --heads, say
                 kind.check(small)
-                kind(small)
+                build_model(small, kind)
                 return small
     return config
 
@@ -151,9 +151,9 @@ def fault_with_seed(device: Device, trial: Trial, seed: int) -> str | None:
     except Exception as error:
         return f"a step ended in {type(error).__name__} ({summary(error)})"
     for number, outcomes in enumerate(zip(found, expected), 1):
-        for what, error in errors(*outcomes):
-            if not error <= TOLERANCE[device.precision]:
-                return f"in step {number}, in {device.precision}, {what} was off by {error:.1%}"
+        for what, gap in errors(*outcomes):
+            if not gap <= TOLERANCE[device.precision]:
+                return f"in step {number}, in {device.precision}, {what} was off by {gap:.1%}"
     return None
 
 
@@ -163,7 +163,7 @@ def take_steps(
     """Updates use the gradients of `followed`, so that rounding errors do not add up."""
     rng, outcomes = np.random.default_rng(seed), []
     with device.active():
-        model = trial.kind(trial.config)
+        model = build_model(trial.config, trial.kind)
         weights = Weights(model)
         weights.initialise(seed)
         step = make_step(model, weights, replace(trial.options, weight_decay=0.1, clip_norm=1.0))
@@ -185,7 +185,7 @@ def take_steps(
 def random_batch(rng: np.random.Generator) -> Batch:
     """Always of one shape, with padding in changing places."""
     sources, targets = (
-        [rng.integers(UNK + 1, VOCABULARY, n) for n in rng.permutation(LENGTHS)] for _ in range(2)
+        [rng.integers(UNK + 1, VOCABULARY, [n]) for n in rng.permutation(LENGTHS)] for _ in range(2)
     )
     return make_batch(sources, targets)
 

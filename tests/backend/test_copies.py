@@ -77,6 +77,19 @@ def test_no_rounding_stands_in_a_time_loop(emulated, launches, arch):
     assert roundings(3) == roundings(6) > 0
 
 
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_position_of_the_courses_model_costs_few_launches(emulated, precision):
+    def cost(source, target):
+        with emulated(precision).active():
+            step = tiny_step("luong-0")
+            for _ in range(2):
+                step.gradient(make_batch([[4] * source] * 2, [[5] * target] * 2), make_key(1), 1.0)
+        (recording,) = step.run_gradient.recordings.values()
+        return recording.graph.nodes
+
+    assert (cost(4, 3) - cost(3, 3), cost(3, 4) - cost(3, 3)) == (4, 10)
+
+
 def by_kernel(x, ones, ids):
     embedding_forward(ones, ids, 2.0, x)
 

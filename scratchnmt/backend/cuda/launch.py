@@ -73,8 +73,8 @@ class Kernels:
             wanted = ELEMENTS.get(kind, real)
             if value is not None and (isinstance(value, np.ndarray) or value.dtype != wanted):
                 raise TypeError(f"{name}: {label} must be a device array of {np.dtype(wanted)}.")
-            filling = kind == "Operands" and value is not None
-            packed.append(pack(value, self.copies.to_fill(value) if filling else 0))
+            copy = self.copies.to_fill(value) if kind == "Operands" and value is not None else 0
+            packed.append(pack(value, copy))
         blocks, threads = ARRANGEMENTS[arrangement](given[covered].shape)
         if all(blocks):
             self.kernel(name, real)(blocks, (threads,), tuple(packed))

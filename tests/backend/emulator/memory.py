@@ -50,7 +50,11 @@ class MemoryPool:
         idle = self.idle[streams.current().ptr, rounded]
         block = idle.pop() if idle else self.allocator(rounded)
         start = at(block.ptr, min(size, MOST_POISONED))
-        streams.submit(lambda: start.fill(POISON))
+
+        def poison():
+            start.fill(POISON)
+
+        streams.submit(poison)
         lent = Pointer(block.ptr)
         weakref.finalize(lent, idle.append, block)
         return lent

@@ -69,6 +69,11 @@ class Graph:
         self.streams[stream] = stream.last
         stream.graph, stream.last = self, Work()
 
+    @property
+    def nodes(self):
+        """How many a card's graph would have. It would not fill new memory."""
+        return sum(action.__name__ != "poison" for action in self.actions)
+
     def launch(self):
         submit(lambda: [action() for action in self.actions])
 
