@@ -59,8 +59,8 @@ def take_test_set(
         click.echo(line, err=True)
     if files or split != "train":
         for folder in dict.fromkeys(folders):
-            warn_if_trained_on(pairs, folder, None if files else spec)
-    return pairs, [] if spec.is_download else [file.path for file in files_of(spec)]
+            warn_if_trained_on(pairs, folder, None if files else spec, split)
+    return pairs, [file.path for file in files_of(spec, [split]) or files_of(spec, ["train"])]
 
 
 def pair_of(description: "Description") -> str | None:

@@ -65,7 +65,7 @@ def _odd_lengths(pairs: Pairs) -> Mask:
     if not len(pairs):
         return _mask([])
     lengths = (np.fromiter(map(len, side), np.float32) for side in (pairs.source, pairs.target))
-    source, target = (each / max(np.median(each), 1) + 0.2 for each in lengths)
+    source, target = (each / max(float(np.median(each)), 1) + 0.2 for each in lengths)
     return (source > MOST_RATIO * target) | (target > MOST_RATIO * source)
 
 

@@ -25,13 +25,13 @@ def choose_split(spec: DataSpec, split: str, folder: Path, model: Description) -
     afresh from a corpus that has changed by one row would mostly choose training pairs.
     """
     seed = model.training.get("options", {}).get("seed", 1)
-    if has_split(spec, "dev") or (split == "test" and has_split(spec, "test")):
+    if has_split(spec, "test" if split == "test" else "dev"):
         return load_split(spec, split, seed)
     if split == "test":
-        whole = all_pairs(read_split(spec, "train"))
-        is_table = Path(str(spec.data)).expanduser().is_file()
-        if is_table and _is_new(whole, spec, folder, model):
-            return whole
+        if Path(str(spec.data)).expanduser().is_file() and not has_split(spec, "dev"):
+            whole = all_pairs(read_split(spec, "train"))
+            if _is_new(whole, spec, folder, model):
+                return whole
         return load_split(spec, split, seed)  # which says that there is none
 
     corpus = load_corpus(spec, seed)
@@ -54,10 +54,10 @@ def choose_split(spec: DataSpec, split: str, folder: Path, model: Description) -
     )
 
 
-def warn_if_trained_on(test: Pairs, folder: Path, spec: DataSpec | None) -> None:
+def warn_if_trained_on(test: Pairs, folder: Path, spec: DataSpec | None, split: str) -> None:
     """By the model's own record or, if that is gone, by the training split of the same data."""
     count = _count_trained_on(test.source, folder)
-    if count is None and spec and not spec.is_download and _has_own_test(spec):
+    if count is None and spec and not spec.is_download and has_split(spec, split):
         with suppress(UserError):
             train = all_pairs(read_split(spec, "train"))
             count = int(np.isin(sentence_keys(test.source), sentence_keys(train.source)).sum())
@@ -65,10 +65,6 @@ def warn_if_trained_on(test: Pairs, folder: Path, spec: DataSpec | None) -> None
         log.warning(
             f"{count:,} of {len(test):,} test sources are in training, which flatters {folder}."
         )
-
-
-def _has_own_test(spec: DataSpec) -> bool:
-    return has_split(spec, "test") or has_split(spec, "dev")
 
 
 def _is_dev_set(pairs: Pairs, model: Description) -> bool:

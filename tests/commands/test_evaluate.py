@@ -155,3 +155,9 @@ def test_the_output_may_not_replace_the_test_set_or_the_model(tmp_path):
     for output in files[1], model / "config.json":
         assert "Choose another" in refusal("evaluate", model, "--test", *files, "-o", output)
     assert contents(tmp_path) == before
+
+
+def test_a_folder_may_hold_only_a_test_split(tmp_path):
+    for name in "test.de", "test.en":
+        shutil.copy(corpus() / name, tmp_path)
+    assert evaluate(trained(), "--data", tmp_path)["sentences"] == 10
