@@ -49,6 +49,16 @@ class Trial(NamedTuple):
     config: ModelConfig
     options: Options
 
+    def recipe(self) -> str | None:
+        """What decides which code runs. None for a model of your own, which may change unseen."""
+        if not self.kind.__module__.startswith("scratchnmt."):
+            return None
+        return repr((self.kind, self.config, self.options.optimizer, self.options.consistency > 0))
+
+
+passed: set[tuple[type[Device], str | None]] = set()
+"""On the CPU, in this process. The code that it has loaded cannot change, so once is enough."""
+
 
 def checked(
     device: Device,
@@ -78,7 +88,9 @@ def checked(
 
 
 def checked_cpu(device: Device, trial: Trial, auto: bool) -> Device:
-    if not (fault := fault_of(device, trial)):
+    key = type(device), trial.recipe()
+    if (trial.recipe() and key in passed) or not (fault := fault_of(device, trial)):
+        passed.add(key)
         return device
     device.distrust()
     report = (
@@ -109,10 +121,8 @@ def fault_of_card(card: CudaDevice, trial: Trial) -> str | None:
 
 
 def stamp_path(card: CudaDevice, trial: Trial) -> Path | None:
-    """None for a model from outside the package, whose code may change unseen."""
-    if not trial.kind.__module__.startswith("scratchnmt."):
+    if not (recipe := trial.recipe()):
         return None
-    recipe = trial.config, trial.options.optimizer, bool(trial.options.consistency)
     digest = hashlib.sha256(repr((__version__, card.identity(), recipe)).encode())
     for path in sorted(path for part in CHECKED_CODE for path in (PACKAGE / part).rglob("*")):
         if path.suffix in (".py", ".cu", ".cuh"):
