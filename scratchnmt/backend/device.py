@@ -90,9 +90,16 @@ class Device:
             return compute()
         if key not in kept:
             with only_rows(None):
-                kept[key] = compute()
+                kept.setdefault(key, compute())  # another thread may be using its own by now
         result: T = kept[key]
         return result
+
+    def recall(self, store: dict[Any, Any] | None) -> dict[Any, Any] | None:
+        """What to give `fixed_weights`, from a caller's store that lasts from search to search.
+
+        Only a device that notices edits to the weights can keep anything there.
+        """
+        return None
 
     def bucket(self, size: int) -> int:
         """The size to pad an axis to. A GPU rounds up, so that it has few shapes to record."""

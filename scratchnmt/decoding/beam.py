@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, fixed_weights
+from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.decoding.choices import MAX_RESERVED
 from scratchnmt.decoding.frontier import Frontier, Level
 from scratchnmt.decoding.stepper import Stepper
@@ -50,7 +50,7 @@ class BeamSearch:
     """Keeps the `size` best hypotheses of each sentence. One that ends takes its slot with it.
 
     A `reserved` id is written exactly once if the source has it, and never otherwise. `derived`
-    keeps what is computed from the weights, and may be shared while they stay as they are.
+    is where a device may keep what it computes from the weights, for later searches.
     """
 
     models: Sequence[EncoderDecoder]
@@ -76,7 +76,7 @@ class BeamSearch:
         ended: list[list[Ending]] = [[] for _ in sources]
         levels: list[Level] = []
 
-        with fixed_weights(self.derived):
+        with fixed_weights(current().recall(self.derived)):
             stepper = Stepper(self.models, sources, self.size)
             frontier = Frontier(
                 stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram

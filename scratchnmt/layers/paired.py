@@ -30,7 +30,8 @@ def forward_pair(
     layers: Sequence[Recurrent], inputs: Sequence[Array], lengths: Array
 ) -> tuple[list[Results], PairCache]:
     first, second = layers
-    if not first.is_built_in():  # a cell of your own may have more parameters, or its own loop
+    # A cell of your own may have more parameters, or its own loop.
+    if type(first) is not type(second) or not first.is_built_in():
         results, caches = zip(*(layer.forward(x, lengths) for layer, x in zip(layers, inputs)))
         return list(results), PairCache(list(caches), None)
 

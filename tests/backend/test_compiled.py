@@ -1,6 +1,9 @@
 """The CPU's compiled kernels, products and recordings, against the array code on NumPy."""
 
+import copy
 import itertools
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,7 +15,7 @@ from scratchnmt.backend.cores import blas
 from scratchnmt.backend.cpu.arrays import NotRecordableError
 from scratchnmt.backend.cpu.build import find_compiler
 from scratchnmt.decoding.beam import BeamSearch
-from scratchnmt.layers import Weights
+from scratchnmt.layers import Embedding, Weights
 from scratchnmt.models import Loss, RDropLoss
 from scratchnmt.text.batches import make_batch
 from scratchnmt.training.optimizers import Adam
@@ -203,3 +206,44 @@ def test_array_code_is_replayed_on_new_inputs(device, formula):
 def test_reading_a_value_cannot_be_recorded(device, read):
     with pytest.raises(NotRecordableError):
         device.graph(lambda x: read(x.sum()))(np.ones(2, np.float32))
+
+
+def test_searches_that_share_packed_weights_see_an_edit_and_may_run_in_threads(device):
+    model, store = tiny_model(dtype=np.float32), {}
+
+    def score(derived):
+        with device.active():
+            return BeamSearch([model], 3, derived=derived).run(SOURCES, [6] * 4)[0][0].score
+
+    with ThreadPoolExecutor(4) as threads:
+        assert set(threads.map(score, [store] * 8)) == {before := score(None)}
+    model.combine.weight.value[1] = 0
+    assert score(store) == score(None) != before
+    model.decoder.weight_hh.value *= 2
+    assert score(store) == score(None)
+
+
+def test_an_id_past_the_table_is_refused_as_numpy_refuses_it(device):
+    layer = Embedding(3, 2)
+    Weights(layer)
+    with pytest.raises(IndexError):
+        layer.forward(np.array([3], np.int32))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: x.ravel("F"),
+        lambda x: x.sum(0, np.float64),
+        lambda x: x.take([9], mode="clip"),
+        lambda x: np.concatenate(deque([x, x])),
+        lambda x: np.linalg.norm(np.modf(x)[0], axis=0) + np.einsum("ij,ij->j", x, x),
+    ],
+)
+def test_outside_a_recording_an_array_is_numpys(device, formula):
+    x = np.arange(6, dtype=np.float32).reshape(2, 3) / 4
+    np.testing.assert_array_equal(formula(device.from_host(x)), formula(x))
+
+
+def test_the_device_can_go_to_another_process(device):
+    assert copy.deepcopy(device).kernels_in_use == "compiled"

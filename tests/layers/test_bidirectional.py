@@ -18,3 +18,14 @@ def test_the_leftward_pass_starts_at_each_sentences_own_end(cell):
 def test_flipping_leaves_the_padding_at_the_end():
     x = np.array([[1, 2, 3], [4, 5, 0]]).T[:, :, None]
     assert flipped(x, np.array([3, 2]))[:, :, 0].T.tolist() == [[3, 2, 1], [5, 4, 0]]
+
+
+def test_each_direction_runs_its_own_cell():
+    class Silent(GRU):
+        def cell(self, a, previous, out):
+            out[0][...] = 0
+
+    layer = Bidirectional(GRU, 5, 2)
+    layer.leftward = Silent(5, 2)
+    (outputs, _), _ = randomised(layer).forward(X, LENGTHS)
+    assert outputs[..., :2].all() and not outputs[..., 2:].any()

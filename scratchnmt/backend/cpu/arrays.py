@@ -30,22 +30,27 @@ class NotRecordableError(Exception):
     """The step did something that a replay could not repeat."""
 
 
+def each(function: Callable[[Any], Any], value: Any) -> Any:
+    """A dict, tuple or list with the function applied to its items. Anything else as it is."""
+    if isinstance(value, dict):
+        return {name: function(item) for name, item in value.items()}
+    if isinstance(value, tuple | list):
+        return (tuple if isinstance(value, tuple) else list)(map(function, value))
+    return value
+
+
 def plain(value: Any) -> Any:
     """The same, with NumPy's own class for every array in it."""
     if isinstance(value, Tracked):
         return np.ndarray.view(value, np.ndarray)
-    if isinstance(value, dict):
-        return {name: plain(item) for name, item in value.items()}
-    return type(value)(map(plain, value)) if type(value) in (tuple, list) else value
+    return each(plain, value)
 
 
 def borrowed(value: Any) -> Any:
     """`plain`, by address alone, so that a recording does not keep temporary arrays allocated."""
     if isinstance(value, Tracked):
         return np.asarray(SimpleNamespace(__array_interface__=value.__array_interface__))
-    if isinstance(value, dict):
-        return {name: borrowed(item) for name, item in value.items()}
-    return type(value)(map(borrowed, value)) if type(value) in (tuple, list) else value
+    return each(borrowed, value)
 
 
 def by_numpy(function: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
@@ -115,21 +120,28 @@ class Tracked(np.ndarray[Any, Any]):
     """An array of the compiled device."""
 
     holds_weights = False  # set on the array that a view was taken from, its `base`
+    last_edit = object()  # of the class: replaced whenever array code writes to any weight
     looked_up: Any = None  # likewise: the `LookUp` that has filled it
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-        (out,), function = kwargs.get("out") or (None,), getattr(ufunc, method)
+        outs, function = kwargs.get("out") or (None,), getattr(ufunc, method)
+        out = outs[0]
         recording = tape.get() is not None
         usual = method == "__call__" and ufunc in NATIVE and kwargs.keys() <= {"out"}
         if recording and usual and (result := natively(NATIVE[ufunc], inputs, out)) is not None:
             return result
         if out is None and method != "at":
             return computed(function, *inputs, **kwargs)
+        note_edit(inputs[0] if out is None else out)
         by_numpy(function, *inputs, **kwargs)
-        return out
+        return out if len(outs) < 2 else outs
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if tape.get() is not None and function is np.concatenate and kwargs.keys() == {"axis"}:
+        if tape.get() is None:
+            if function is np.copyto:
+                note_edit(args[0])
+            return np.ndarray.__array_function__(self, function, types, args, kwargs)
+        if function is np.concatenate and kwargs.keys() == {"axis"}:
             return concatenated(args[0], kwargs["axis"])
         if function is np.copyto or kwargs.get("out") is not None:
             by_numpy(function, *args, **kwargs)
@@ -144,6 +156,7 @@ class Tracked(np.ndarray[Any, Any]):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if tape.get() is None:
+            note_edit(self)
             return np.ndarray.__setitem__(self, index, value)
         target = np.ndarray.__getitem__(self, index) if is_basic(index) else None
         same = isinstance(value, Tracked) and value.__array_interface__
@@ -154,8 +167,8 @@ class Tracked(np.ndarray[Any, Any]):
         return None
 
     def copy(self, order: Any = "C") -> Any:
-        if tape.get() is None:
-            return np.ndarray.copy(self, order)
+        if tape.get() is None or order != "C":
+            return computed(np.ndarray.copy, self, order)
         out = current().empty(self.shape, self.dtype)
         out[...] = self
         return out
@@ -167,6 +180,8 @@ class Tracked(np.ndarray[Any, Any]):
         return self.copy().reshape(*shape)
 
     def ravel(self, order: Any = "C") -> Any:
+        if order != "C":
+            return computed(np.ndarray.ravel, self, order)
         return (self if self.flags.c_contiguous else self.copy()).reshape(-1)
 
     def fill(self, value: Any) -> None:
@@ -175,27 +190,41 @@ class Tracked(np.ndarray[Any, Any]):
     def astype(self, *args: Any, **kwargs: Any) -> Any:
         return computed(np.ndarray.astype, self, *args, **kwargs)
 
-    def sum(self, axis: Any = None, **kwargs: Any) -> Any:  # type: ignore[override]
-        native = axis == 0 and not kwargs and self.ndim in (2, 3) and self.dtype == FLOAT
+    def sum(self, axis: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        native = axis == 0 and not (args or kwargs) and self.ndim in (2, 3) and self.dtype == FLOAT
         if tape.get() is None or not (native and has_whole_rows(self)):
-            return computed(np.ndarray.sum, self, axis, **kwargs)
+            return computed(np.ndarray.sum, self, axis, *args, **kwargs)
         out = current().empty(self.shape[1:], FLOAT)
         library().submit(
             "sum", 1, self.size, view(out, 2), view(self if self.ndim == 3 else self[:, None])
         )
         return out
 
-    def take(self, indices: Any, axis: Any = None) -> Any:  # type: ignore[override]
+    def take(self, indices: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         native = isinstance(indices, Tracked) and indices.dtype == np.int32 and indices.ndim == 1
         native &= axis in range(self.ndim) and self.itemsize == 4 and self.flags.c_contiguous
-        if tape.get() is None or not native or not self.size:
-            return computed(np.ndarray.take, self, indices, axis)
+        if tape.get() is None or not native or args or kwargs or not self.size:
+            return computed(np.ndarray.take, self, indices, axis, *args, **kwargs)
         before, after = self.shape[:axis], self.shape[axis + 1 :]
         out = current().empty((*before, len(indices), *after), self.dtype)
         parts = (x.reshape(math.prod(before), -1, math.prod(after)) for x in (out, self))
         rows = math.prod(before) * len(indices)
         library().submit("take", rows, out.size, *map(view, parts), view(indices.ravel()))
         return out
+
+
+def origin(array: Tracked) -> Tracked:
+    """The array that this one is a view of, or else itself."""
+    return array.base if isinstance(array.base, Tracked) else array
+
+
+def holds_weights(array: Any) -> bool:
+    return isinstance(array, Tracked) and origin(array).holds_weights
+
+
+def note_edit(array: Any) -> None:
+    if holds_weights(array):
+        Tracked.last_edit = object()
 
 
 def is_basic(index: Any) -> bool:

@@ -24,10 +24,11 @@ log = logging.getLogger("scratchnmt")
 HERE = Path(__file__).parent
 GPU_ONLY = {"products.cu"}
 COMPILERS = "g++", "clang++", "c++"
+WINDOWS = "-static", "-Wa,-muse-unaligned-vector-move"  # MinGW does not align vectors on its stack
 FLAGS = (
     *("-std=c++17", "-O3", "-shared", "-fvisibility=hidden", "-fno-strict-aliasing"),
     *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"),  # infinities and NaN are kept
-    *(("-static",) if sys.platform == "win32" else ("-fPIC", "-pthread")),
+    *(WINDOWS if sys.platform == "win32" else ("-fPIC", "-pthread")),
 )
 INSTRUCTIONS = {
     "AVX-512": ("AVX512_SKX", "-march=skylake-avx512", "-mprefer-vector-width=512"),

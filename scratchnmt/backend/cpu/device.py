@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
+from scratchnmt.backend import get_device
 from scratchnmt.backend.cores import blas_threads
 from scratchnmt.backend.cpu import build
-from scratchnmt.backend.cpu.arrays import Tracked, by_numpy, plain
+from scratchnmt.backend.cpu.arrays import Tracked, by_numpy, holds_weights, origin, plain
 from scratchnmt.backend.cpu.operations import (
     FLAT_BLOCK,
     FLOAT,
@@ -29,6 +30,13 @@ from scratchnmt.backend.ops import FUSABLE
 from scratchnmt.backend.sources import declarations
 
 T = TypeVar("T")
+
+INDEXED = {
+    "embedding_forward": ("ids", "table", 0),
+    "embedding_backward": ("ids", "add_to_dtable", 0),
+    "cross_entropy_forward": ("targets", "logits", 1),
+}
+"""For these kernels, an argument that holds indices, the array that they index, and its axis."""
 
 LARGEST_TABLE = 32 << 20  # elements
 
@@ -51,9 +59,15 @@ class CompiledDevice(Device):
         self.library = Library(library)
         self.fused = cache(self.fused)  # type: ignore[method-assign]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the library for itself."""
+        return get_device, ("cpu",)
+
     @contextmanager
     def active(self) -> Iterator[None]:
-        self.library.threads = blas_threads(default=os.cpu_count() or 1)
+        asked = os.environ.get("OMP_NUM_THREADS", "")  # for a BLAS that does not say, as on a Mac
+        cores = int(asked) if asked.isdecimal() else os.cpu_count()
+        self.library.threads = blas_threads(default=cores or 1)
         with super().active():
             yield
 
@@ -91,9 +105,16 @@ class CompiledDevice(Device):
         if kernel is None or kernel.file in build.GPU_ONLY:
             return partial(by_numpy, on_numpy(function))
 
+        def is_safe(given: dict[str, Any]) -> bool:
+            """A user's own model may have ids past a table's end, which NumPy knows to refuse."""
+            if name not in INDEXED or tape.get() is not None:
+                return True
+            ids, table, axis = INDEXED[name]
+            return within(plain(given[ids]), given[table].shape[axis], given.get("ignored"))
+
         def launch(*args: Any, **kwargs: Any) -> None:
             given = dict(zip(kernel.parameters, args), **kwargs)
-            if not self.library.launch(name, kernel, given, live_rows.get()):
+            if not (is_safe(given) and self.library.launch(name, kernel, given, live_rows.get())):
                 by_numpy(on_numpy(function), *args, **kwargs)
             elif name == "embedding_forward" and live_rows.get() is not None and tape.get():
                 table, ids, scale, out = (given[label] for label in kernel.parameters)
@@ -157,18 +178,21 @@ class CompiledDevice(Device):
         with setting(tape, None), setting(arena, None):
             return super().once(key, compute)
 
+    def recall(self, store: dict[Any, Any] | None) -> dict[Any, Any] | None:
+        if store is None:
+            return None
+        edit, kept = store.get(self.kernels_in_use, (None, {}))
+        if edit is not Tracked.last_edit:
+            store[self.kernels_in_use] = Tracked.last_edit, (kept := {})
+        return kept
+
     def graph(self, function: Callable[..., None], recordable: bool = True) -> Callable[..., None]:
         keep_freed_memory()
         return Replayed(self, self.library, function, recordable and self.graphs)
 
 
-def origin(array: Tracked) -> Tracked:
-    """The array that this one is a view of, or else itself."""
-    return array.base if isinstance(array.base, Tracked) else array
-
-
-def holds_weights(array: Array) -> bool:
-    return isinstance(array, Tracked) and origin(array).holds_weights
+def within(ids: Array, count: int, ignored: int | None) -> bool:
+    return bool(((ids >= 0) & (ids < count) | (ids == ignored)).all())
 
 
 def on_numpy(function: Callable[..., None]) -> Callable[..., None]:

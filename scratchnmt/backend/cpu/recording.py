@@ -3,6 +3,7 @@
 import bisect
 import itertools
 import math
+import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
@@ -36,16 +37,14 @@ class Lease:
     """A stretch of an arena, which goes back when the last array that uses it has gone."""
 
     def __init__(self, arena: "Arena", start: int, size: int) -> None:
-        self.arena, self.start, self.size = arena, start, size
+        self.arena = arena  # which owns the memory
         self.__array_interface__ = {
             "data": (start, False),
             "shape": (size,),
             "typestr": "u1",
             "version": 3,
         }
-
-    def __del__(self) -> None:
-        self.arena.returned.append((self.start, self.size))
+        arena.lent[weakref.ref(self, arena.returned.append)] = start, size
 
 
 class Arena:
@@ -57,7 +56,8 @@ class Arena:
     def __init__(self) -> None:
         self.chunks: list[Array] = []
         self.free: list[tuple[int, int]] = []  # (address, size), in order
-        self.returned: list[tuple[int, int]] = []
+        self.lent: dict[weakref.ref[Lease], tuple[int, int]] = {}
+        self.returned: list[weakref.ref[Lease]] = []
 
     def release(self, start: int, size: int) -> None:
         index = bisect.bisect(self.free, (start, size))
@@ -70,10 +70,11 @@ class Arena:
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Tracked:
         while self.returned:
-            self.release(*self.returned.pop())
+            self.release(*self.lent.pop(self.returned.pop()))
         size = (math.prod(shape) * np.dtype(dtype).itemsize // ALIGNMENT + 1) * ALIGNMENT
         if not any(room >= size for _, room in self.free):
-            self.chunks.append(aligned((max(size, CHUNK),), np.uint8))
+            # Doubling keeps a run from adding a chunk for each batch that is a little larger.
+            self.chunks.append(aligned((max(1 << size.bit_length(), CHUNK),), np.uint8))
             self.release(address(self.chunks[-1]), self.chunks[-1].size)
         index = next(i for i, (_, room) in enumerate(self.free) if room >= size)
         start, room = self.free[index]
