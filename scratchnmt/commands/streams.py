@@ -5,13 +5,16 @@ import stat
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import click
 
 from scratchnmt.commands import flags
 from scratchnmt.commands.output import same_file, writing
 from scratchnmt.errors import UserError
+
+if TYPE_CHECKING:
+    from scratchnmt.text.glossary import Glossary
 
 Convert = Callable[[Sequence[str], Sequence[int]], list[str]]
 """From lines and their numbers to the lines that are written."""
@@ -61,6 +64,11 @@ class Streams(NamedTuple):
                 if appends and self.output in (None, "-"):
                     raise UserError("The output is sent to the input file. Choose another file.")
             yield stream
+
+    def glossary(self, path: str | None) -> "Glossary | None":
+        from scratchnmt.text.glossary import read_glossary
+
+        return None if path is None else read_glossary(path, self.encoding)
 
     def blocks(self) -> Iterator[list[str]]:
         from scratchnmt.text.lines import read_available

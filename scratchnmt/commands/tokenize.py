@@ -27,7 +27,8 @@ def command(model: str, target: bool, as_ids: bool, **given: Any) -> None:
 
     text = streams.Streams.take(given)
     description = read_description(Path(model).expanduser())
-    care, search = Care(description), checked_search(description.search, given)
+    care, glossary = Care(description), text.glossary(given["glossary"])
+    search = checked_search(description.search, given | {"glossary": glossary})
 
     def tokenized(line: str) -> str:
         if target:

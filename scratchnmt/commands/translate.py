@@ -91,8 +91,8 @@ def command(
     if any(details) and (split_sentences or subtitles):
         what = "A subtitle file" if subtitles else "--split-sentences"
         raise UserError(f"{what} does not go with --n-best, --alignments or --pieces.")
-    translator = load(*models, **flags.take_device(given))
-    search, inputs = translator.settings(**given), (*models, given["glossary"])
+    translator, inputs = load(*models, **flags.take_device(given)), (*models, given["glossary"])
+    search = translator.settings(**given | {"glossary": text.glossary(given["glossary"])})
 
     def translate(lines: Sequence[str], numbers: Sequence[int]) -> list[str]:
         if any(details):

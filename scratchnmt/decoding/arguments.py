@@ -15,7 +15,8 @@ from scratchnmt.storage.folder import SearchDefaults
 from scratchnmt.text.glossary import Glossary, read_glossary
 
 Terms: TypeAlias = Mapping[str, str] | str | os.PathLike[str] | Glossary
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class WrongTypeError(UserError, TypeError):

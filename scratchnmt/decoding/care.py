@@ -78,6 +78,11 @@ class Care:
             return mask(parts, self.source)
         return [Masked((self.source.encode(sentence) or [UNK]) if sentence.strip() else [])]
 
+    def write(self, masked: Masked, ids: list[int], search: Search) -> str:
+        if self.keeps(search):
+            return masked.restore(ids, self.description.target, self.habits.target_spaced)
+        return self.description.target.decode(ids)
+
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""
         if search.raw:

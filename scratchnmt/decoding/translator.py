@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from scratchnmt.decoding.arguments import (
 from scratchnmt.decoding.beam import Hypothesis
 from scratchnmt.decoding.care import Care
 from scratchnmt.decoding.searcher import Searcher
+from scratchnmt.decoding.translation import Translation, joined, text_of
 from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_PIECES
 from scratchnmt.storage.folder import read_model
@@ -29,7 +30,6 @@ from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
 from scratchnmt.text.loops import repeats_itself, without_loops
 from scratchnmt.text.masking import Masked
-from scratchnmt.text.sentences import join_sentences
 
 __all__ = ["Search", "Translation", "Translator", "load", "text_of"]
 
@@ -38,19 +38,9 @@ log = logging.getLogger("scratchnmt")
 T = TypeVar("T", bound="Translator")
 
 
-class Translation(NamedTuple):
-    """A line that was blank or copied has no ids. A slot's piece is the text that it stands for."""
-
-    text: str
-    log_probability: float
-    score: float  # after the length penalty
-    source_ids: list[int]
-    ids: list[int]
-    source_pieces: list[str]
-    pieces: list[str]
-
-
 class Translator(Searcher):
+    """A `Searcher` that reads and writes text."""
+
     @classmethod
     def load(
         cls: type[T],
@@ -216,19 +206,14 @@ class Translator(Searcher):
 
     def write(self, masked: Masked, found: list[Hypothesis], search: Search) -> list[Translation]:
         """The hypotheses as text. With none, what is known without the model."""
-        if keeps := self.care.keeps(search):
+        if self.care.keeps(search):
             found = self.loopless(masked.ids, found, search)
-        source_pieces, spaced = masked.pieces(masked.ids, self.source, True), self.care.habits
-        return [
-            Translation(
-                masked.restore(ids, self.target, spaced.target_spaced)
-                if keeps
-                else self.target.decode(ids),
-                *(total, score, masked.ids, ids, source_pieces),
-                masked.pieces(ids, self.target, False),
-            )
-            for ids, total, score in found
-        ] or [Translation(masked.head, 0.0, 0.0, [], [], [], [])]
+        source = masked.pieces(masked.ids, self.source, of_source=True)
+        translations = []
+        for ids, total, score in found:
+            text, pieces = self.care.write(masked, ids, search), masked.pieces(ids, self.target)
+            translations.append(Translation(text, total, score, masked.ids, ids, source, pieces))
+        return translations or [Translation(masked.head, 0.0, 0.0, [], [], [], [])]
 
     def loopless(
         self, source: list[int], found: list[Hypothesis], search: Search
@@ -244,21 +229,6 @@ class Translator(Searcher):
             Hypothesis(ids, t, t / (len(ids) + 1) ** penalty) for ids, t in zip(shorter, totals)
         )
         return sorted(again, key=lambda each: -each.score)
-
-
-def text_of(sentences: Sequence[Translation]) -> str:
-    texts = [sentence.text for sentence in sentences]
-    return join_sentences(texts) if len(texts) > 1 else texts[0]
-
-
-def joined(parts: list[list[Translation]]) -> list[Translation]:
-    """The translations of a sentence. If it had to be cut, the one made of each part's best."""
-    if len(parts) == 1:
-        return parts[0]
-    best = [part[0] for part in parts]
-    _, totals, scores, *lists = zip(*best)
-    whole = ([item for part in field for item in part] for field in lists)
-    return [Translation(text_of(best), sum(totals), sum(scores) / len(best), *whole)]
 
 
 def clipped(ids: list[int], limit: int, number: int) -> list[int]:

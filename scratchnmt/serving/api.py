@@ -31,7 +31,7 @@ def fields() -> Mapping[str, Any]:
 
 def texts(sent: Mapping[str, Any], most: int = MOST_CHARS) -> list[str]:
     """`q`, which is one text or a list of them."""
-    found = q if isinstance(q := sent.get("q"), list) else [q]
+    found: list[Any] = q if isinstance(q := sent.get("q"), list) else [q]
     if not all(isinstance(text, str) for text in found):
         raise BadRequest("The request needs q: the text, or a list of texts.")
     if len(found) > MOST_TEXTS or sum(map(len, found)) > most:

@@ -31,7 +31,7 @@ def attended(translator: Translator, text: str) -> dict[str, Any]:
         )
         source, source_cover = _cover(line + "\n", [t.source_pieces for t in translations])
         target, target_cover = _cover(translation + "\n", [t.pieces for t in translations])
-        words = [{"text": word} for word in target]
+        words: list[dict[str, Any]] = [{"text": word} for word in target]
         attention = translator.attention(translations)
         for sentence, rows, columns, alpha in zip(sentences, target_cover, source_cover, attention):
             for index in np.flatnonzero(rows.any(axis=1)):
@@ -57,9 +57,12 @@ def _cover(text: str, sentences: list[list[str]]) -> tuple[list[str], list[Array
     pieces = [_letters(piece) for sentence in sentences for piece in sentence]
     word_of = [n for n, word in enumerate(words) for char in word if not char.isspace()]
     piece_of = [n for n, piece in enumerate(pieces) for _ in piece]
-    chars = ([c.lower() for c in "".join(each) if not c.isspace()] for each in (words, pieces))
+    ours, theirs = (
+        [c.lower() for c in "".join(each) if not c.isspace()] for each in (words, pieces)
+    )
     cover = np.zeros((len(words), len(pieces)), bool)
-    for how, a, a_end, b, b_end in SequenceMatcher(None, *chars, autojunk=False).get_opcodes():
+    matcher = SequenceMatcher(None, ours, theirs, autojunk=False)
+    for how, a, a_end, b, b_end in matcher.get_opcodes():
         if how == "equal":
             cover[word_of[a:a_end], piece_of[b:b_end]] = True
         elif how == "replace":

@@ -75,8 +75,8 @@ def _runs(head: Ints, other: Ints, other_from_head: Floats, head_from_other: Flo
     In Boston and 波士顿, each character comes from the name, and the name from one of the three.
     """
     sure = other_from_head > 0.5
-    order = np.argsort(head[sure], kind="stable")
-    head, other, back = (cells[sure][order] for cells in (head, other, head_from_other))
+    cells = np.flatnonzero(sure)[np.argsort(head[sure], kind="stable")]
+    head, other, back = head[cells], other[cells], head_from_other[cells]
     words, first, counts = np.unique(head, return_index=True, return_counts=True)
     start, end = other[first], other[first + counts - 1] + 1
     agreed = np.add.reduceat(back, first) > 0.5  # (23.4)

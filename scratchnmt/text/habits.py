@@ -43,6 +43,7 @@ class Habits:
     source_spaced: bool
     target_spaced: bool
     named_numbers: dict[str, str]  # such as 3月 for March
+    decomposed: bool = False  # whether accents are characters of their own
 
     @cached_property
     def _words(self) -> frozenset[int]:
@@ -74,7 +75,7 @@ def script(char: str) -> str:
 def learn_habits(pairs: Pairs) -> Habits:
     pairs = pairs.take(range(0, len(pairs), -(-len(pairs) // SAMPLE_PAIRS)))
     lines = [unicodedata.normalize("NFC", line) for line in pairs.source]
-    text = "\n".join(lines)
+    original, text = "\n".join(pairs.source), "\n".join(lines)
     chars, common = Counter(text), max(FAMILIAR, len(lines) // 1000)
     inner = Counter(_INNER_WORD.findall(text))
     capitals = sum(count for word, count in inner.items() if word.istitle() and len(word) > 1)
@@ -91,6 +92,7 @@ def learn_habits(pairs: Pairs) -> Habits:
         source_spaced=_is_spaced(lines),
         target_spaced=_is_spaced(pairs.target),
         named_numbers=_named_numbers(pairs),
+        decomposed=original != text and unicodedata.is_normalized("NFD", original),
     )
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import compress, pairwise
+from typing import Any
 
 import numpy as np
 import regex
+from numpy.typing import NDArray
 
-from scratchnmt.text.alignment import Flags, Floats, Links, align
+from scratchnmt.text.alignment import Flags, Links, align
 from scratchnmt.text.encoded import EncodedPairs, Ints, Sentences
 from scratchnmt.text.slots import SlotTokenizer
 from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, Tokenizer
@@ -47,7 +49,7 @@ class Words:
     def text(self, run: list[int]) -> str:
         return self.space.join(self.texts[word] for word in self.spelling[run[0] : run[1]])
 
-    def case(self, runs: Ints) -> Floats:
+    def case(self, runs: Ints) -> NDArray[Any]:
         """Above 0 where a run's first word mostly has a capital within sentences; 0 if caseless."""
         votes = np.array([_case(text) for text in self.texts])[self.spelling]
         votes[self.sentences.offsets[:-1]] = -0.01 * np.abs(votes[self.sentences.offsets[:-1]])

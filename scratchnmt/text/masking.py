@@ -5,6 +5,7 @@ Derivation: derivations/23-kept-spans.md.
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -47,7 +48,9 @@ class Masked:
             text, opening, last = text + gap + opening + written([part]).lstrip(" "), "", part
         return self.head + text + opening + self.tail
 
-    def pieces(self, ids: Sequence[int], tokenizer: Tokenizer, of_source: bool) -> list[str]:
+    def pieces(
+        self, ids: Sequence[int], tokenizer: Tokenizer, of_source: bool = False
+    ) -> list[str]:
         """The pieces of the ids, with the text of each slot's span in place of its name."""
         texts = {i: span.source if of_source else span.target for i, span in self.spans.items()}
         return [texts.get(i, piece) for i, piece in zip(ids, tokenizer.pieces(ids))]
@@ -143,6 +146,7 @@ def _encode(masked: Masked, parts: Parts, source: SlotTokenizer) -> None:
                 begun, space = True, ""
         else:
             text = space + part if source.habits.source_spaced else part.strip()
+            text = unicodedata.normalize("NFD", text) if source.habits.decomposed else text
             masked.ids += source.encode_rest(text) if begun else source.encode(text)
             begun, space = begun or bool(text.strip()), " " * part.endswith(" ")
 

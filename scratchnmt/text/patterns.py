@@ -40,6 +40,9 @@ PLACEHOLDER = _compile(
 )
 """{name}, {{name}}, ${name}, %d, %1$s, %(name)s, %NAME%, %1, $name, `code` and &amp;."""
 
+COUNT = _compile(r"%[^a-z]*l*[diuf]|%\(\w+\)[\d.]*[diuf]|\W+(?:n|num\w*|\w*count|total)\W*")
+"""Those of the placeholders that will be filled with a number."""
+
 TAG = _compile(
     r"</?[A-Za-z][\w:.\-]*(?:\s[^<>]{0,1000})?/?>",
     r"<[\d:.]{9,12}>|\{\\[^{}]{0,200}\}|\\[nt](?![a-z])",

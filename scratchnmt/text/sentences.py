@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable
 from itertools import islice, pairwise
 
+from scratchnmt.text.patterns import disguised
+
 _HANZI = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _IS_HANZI = re.compile(f"[{_HANZI}]")
 _UNSPACED = re.compile(f"[{_HANZI}\u3000-\u30ff\uff00-\uff65]")  # with kana and wide punctuation
@@ -16,19 +18,25 @@ _LINES_TO_JUDGE = 1000
 def split_sentences(text: str, language: str = "en") -> list[str]:
     """The sentences of `text`, stripped. Nothing but the space between them is lost.
 
-    `language` is a code such as de, by which 3. Mai is known not to end a sentence.
+    `language` is a code such as de, which says what abbreviations to expect.
     """
-    import sentencex
-
-    from scratchnmt.text.patterns import disguised
-
     shown, cuts = disguised(text).replace("។", "।"), [0]  # sentencex lacks Khmer's full stop
-    for sentence in sentencex.get_sentence_boundaries(language, shown)[:-1]:
-        end = sentence["end_index"]
-        if not shown[cuts[-1] : end].strip(". ").isdecimal():  # the number of an item in a list
+    in_german = set(_ends(shown, "de"))  # whose rules know dates such as 3. Mai
+    for end in _ends(shown, language):
+        sentence = shown[cuts[-1] : end].strip()
+        after_a_number = sentence[-1:] == "." and sentence[-2:-1].isdecimal()
+        numbers_an_item = sentence[:-1].isdecimal()
+        if not after_a_number or (end in in_german and not numbers_an_item):
             cuts.append(end)
     parts = (text[start:end].strip() for start, end in pairwise([*cuts, len(text)]))
     return [part for part in parts if part]
+
+
+def _ends(text: str, language: str) -> list[int]:
+    """Where each sentence but the last ends."""
+    import sentencex
+
+    return [each["end_index"] for each in sentencex.get_sentence_boundaries(language, text)[:-1]]
 
 
 def _is_wide(marks: str) -> bool:

@@ -60,7 +60,8 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
     def foreign_words(text: str) -> Found:
         marks = dict.fromkeys(map(ord, habits.foreign_letters(text)), _FOREIGN)
         for found in _FOREIGN_WORD.finditer(text.translate(marks)):
-            yield *found.span(), text[found.start() : found.end()]
+            start, end = found.span()
+            yield start, end, text[start:end]
 
     def names(text: str) -> Found:
         for start, end, word in _matches(CASED_WORD)(text):
@@ -82,7 +83,7 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
     if not (plain := is_plain(line, habits) and not glossary):
         parts = _cut(parts, _matches(patterns.TAG), Kind.MARK)
         parts = _cut(parts, _matches(patterns.ADDRESS), Kind.NAME)
-        parts = _cut(parts, _matches(patterns.PLACEHOLDER), Kind.NAME)
+        parts = _cut(_cut(parts, _counts, Kind.NUMBER), _matches(patterns.PLACEHOLDER), Kind.NAME)
         parts = _cut(parts, glossary.find) if glossary else parts
         parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
         parts = _cut(_cut(parts, _matches(_CODE), Kind.WORD), foreign_words)
@@ -102,6 +103,10 @@ def is_plain(line: str, habits: Habits) -> bool:
 
 def _matches(pattern: regex.Pattern[str]) -> Callable[[str], list[tuple[int, int, str]]]:
     return lambda text: [(*found.span(), found[0]) for found in pattern.finditer(text)]
+
+
+def _counts(text: str) -> Found:
+    return (f for f in _matches(patterns.PLACEHOLDER)(text) if patterns.COUNT.fullmatch(f[2]))
 
 
 def _numbers(text: str) -> Iterator[tuple[int, int, str]]:
@@ -159,7 +164,7 @@ def _merged(parts: Parts) -> Parts:
             kinds = {last.kind, part.kind}
             if Kind.MARK not in kinds and not (gap and Kind.NUMBER in kinds):
                 del result[-1 - len(gap) :]
-                kind = Kind.WORD if part.kind is Kind.WORD else Kind.NAME
+                kind = Kind.NUMBER if Kind.NUMBER in kinds else part.kind
                 part = Span(last.source + gap + part.source, last.target + gap + part.target, kind)
         result.append(part)
     return result
@@ -168,12 +173,14 @@ def _merged(parts: Parts) -> Parts:
 def lost(parts: Parts, translation: str) -> list[str]:
     """What the translation should hold and does not, or holds too few times."""
     numbers = Counter(_digits(number) for _, _, number in _numbers(translation))
-    wanted = Counter((part.target, part.kind) for part in parts if isinstance(part, Span))
-    return [
-        text
-        for (text, kind), count in wanted.items()
-        if count > (numbers[_digits(text)] if kind is Kind.NUMBER else translation.count(text))
-    ]
+    wanted = Counter(part.target for part in parts if isinstance(part, Span))
+
+    def arrived(text: str) -> int:
+        return (
+            numbers[_digits(text)] if patterns.NUMBER.fullmatch(text) else translation.count(text)
+        )
+
+    return [text for text, count in wanted.items() if arrived(text) < count]
 
 
 def _digits(number: str) -> str:

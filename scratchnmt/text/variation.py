@@ -83,7 +83,7 @@ class Variation:
 
         shares = np.sqrt(lexicon.entry_counts)
         count = int(SINGLE_WORDS * len(self.pairs) * lexicon.share)
-        drawn = rng.choice(len(shares), count, p=shares / shares.sum()) if len(shares) else []
+        drawn = rng.choice(len(shares), count, p=shares / shares.sum()) if len(shares) else shares
         single = (Sentences.of([lexicon.entries[n][side] for n in drawn]) for side in (0, 1))
         return EncodedPairs(*(draft.finish() + extra for draft, extra in zip(drafts, single)))
 

@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 
 from scratchnmt.text.loops import without_loops
 from scratchnmt.text.masking import mask
+from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.slots import SLOTS
 from scratchnmt.text.spans import Span, find_spans, tidy
-from scratchnmt.text.tokenizers import KINDS, Tokenizer
+from scratchnmt.text.tokenizers import KINDS, Tokenizer, train_tokenizer
+from scratchnmt.text.variation import with_slots
 from tests.prose import habits, tokenizers
 
 
@@ -68,6 +70,19 @@ def test_a_slot_stands_as_a_word_would(kind):
 def test_what_surrounds_a_sentence_is_copied(line, head, core, tail):
     (each,) = masked(line)
     assert (each.head, seen(each), each.tail) == (head, core, tail)
+
+
+def test_a_placeholder_for_a_count_is_a_number():
+    (each,) = masked("{name} has %d cats, {count} dogs, €5 and %s.")
+    assert [span.kind.name for span in each.spans.values()] == ["NAME", *["NUMBER"] * 3, "NAME"]
+
+
+def test_accents_are_read_in_the_form_that_training_had():
+    text = Pairs(["un cafe\u0301"], ["a coffee"])
+    joint = train_tokenizer([*text.source, *text.target], "char", 300, role="target")
+    source, _ = with_slots(joint, joint, text)
+    (each,) = mask(find_spans(tidy("un café", source.habits), source.habits), source)
+    assert each.ids == source.encode(text.source[0])
 
 
 def test_spans_get_the_spaces_of_the_target_language():

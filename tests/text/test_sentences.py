@@ -44,6 +44,7 @@ def test_chinese_is_told_from_other_text():
         ("my", "ကျွန်တော် ပင်ပန်းတယ်။ |အိမ်ပြန်မယ်။"),
         ("ka", "მე დავიღალე. |სახლში მივდივარ."),
         ("de", "Er kam am 3. Mai an."),
+        ("zh", "Er kam am 3. Mai an. |I am 3. |So there."),
         ("fr", "« Viens ici ! » dit-il."),
         ("en", "See https://example.org/x?y=1.Z now. |<b>Hi.</b> |<i>Go!</i>"),
     ],
