@@ -1,14 +1,14 @@
 """The keys and values that a search keeps. Derivation: derivations/32-cache.md.
 
-R hypotheses have each taken t steps. A key is written once and never moved: when the search
-reorders its hypotheses, only the small table of their ancestors changes.
+R hypotheses have each taken t steps. When the search reorders them, no key moves: only the small
+table of their ancestors changes.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable, zeros
+from scratchnmt.backend import Array, current, empty, fusable, zeros
 from scratchnmt.layers.scaled_attention import product, softmax
 
 FIRST_ROOM = 32
@@ -66,13 +66,19 @@ class KeyValueCache(NamedTuple):
         return self._replace(ancestors=self.ancestors.take(rows, axis=0)).with_room(0)  # (32.3)
 
     def with_room(self, steps: int) -> "KeyValueCache":
-        """This cache or, if it lacks room for `steps` or for a hypothesis, a larger copy."""
+        """This cache or, if it lacks room for `steps` or for a hypothesis, a new one.
+
+        That has a column for each hypothesis, and leaves behind what none of them descends from.
+        """
         (layers, _, room, columns, *head), count = self.stored.shape, len(self.ancestors)
         if steps <= room and count <= columns:
             return self
-        new_room = room if steps <= room else max(steps, 2 * room)
-        stored = empty(layers, 2, new_room, max(count, columns), *head, like=self.stored)
-        stored[:, :, :room, :columns] = self.stored
-        ancestors = zeros(count, new_room, like=self.ancestors)
-        ancestors[:, :room] = self.ancestors
-        return KeyValueCache(stored, ancestors, self.position)
+        device, new_room = current(), room if steps <= room else max(steps, 2 * room)
+        stored = empty(layers, 2, new_room, count, *head, like=self.stored)
+        if t := device.to_host(self.position).item():
+            places = columns * np.arange(t)[:, None] + device.to_host(self.ancestors)[:, :t].T
+            old = self.stored.reshape(layers, 2, room * columns, -1)
+            kept = old.take(device.from_host(places.ravel().astype(np.int32)), axis=2)
+            stored[:, :, :t] = kept.reshape(layers, 2, t, count, *head)
+        own = np.arange(count, dtype=np.int32).repeat(new_room).reshape(count, new_room)
+        return KeyValueCache(stored, device.from_host(own), self.position)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from scratchnmt.backend import make_key
+from scratchnmt.backend import get_device, make_key
 from scratchnmt.checking.checks import EVERY_OPTION
 from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.decoding.sampling import Sampler
@@ -20,10 +20,10 @@ HEADS = 2
 LIMITS = [9, 3, 12, 6]
 
 
-def transformer(seed=0, **changes):
+def transformer(dtype=np.float64, **changes):
     own = {"heads": HEADS, "feedforward_size": 5, "decoder_layers": 2}
     settings = {"embed_size": 6, "encoder_layers": 2, "dropout": 0.3} | changes
-    return randomised(Transformer(ModelConfig(9, 6, "transformer", **settings, own=own)), seed)
+    return randomised(Transformer(ModelConfig(9, 6, "transformer", **settings, own=own)), 0, dtype)
 
 
 def with_positions(x):
@@ -125,10 +125,27 @@ def test_sampling_with_the_cache_equals_scoring_without_it(first_room):
     assert_scored_alike(models, Sampler(models, temperature=3.0).run(SOURCES, LIMITS, rngs))
 
 
-def test_reordering_moves_no_key():
+def test_reordering_moves_no_key_and_growing_frees_the_columns_of_the_finished():
     model = transformer()
     state = model.start(BATCH.source, BATCH.source_lengths).state
-    assert model.reorder(state, np.array([3, 3, 0])).stored is state.stored
+    fewer = model.reorder(state, np.array([3, 3, 0]))
+    assert fewer.stored is state.stored
+    assert model.make_room(fewer, 32) is fewer
+    assert model.make_room(fewer, 33).of_layer(0).keys.shape[:2] == (64, 3)
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_compiled_kernels_find_the_same_translations(first_room, recorded, monkeypatch):
+    expected = BeamSearch([transformer()], size=4, length_penalty=2.0).run(SOURCES, LIMITS)
+    device = get_device("cpu")
+    if device.kernels_in_use != "compiled":
+        pytest.skip("There is no compiler.")
+    monkeypatch.setattr(device, "graphs", recorded)
+    with device.active():
+        search = BeamSearch([transformer(dtype=np.float32)], size=4, length_penalty=2.0)
+        found = search.run(SOURCES, LIMITS)
+    assert [best.ids for (best,) in found] == [best.ids for (best,) in expected]
+    assert_close([best.score for (best,) in found], [best.score for (best,) in expected], 1e-5)
 
 
 def test_the_weights_for_alignment_spread_one_unit_over_each_source():
