@@ -212,7 +212,8 @@ def test_markup_in_sentences_pieces_and_language_names_stays_text(show):
     languages = f'">{MARKUP}', f"'>{MARKUP}"
     description = replace(translator.description, target=target, languages=languages)
     found = explain(Translator(translator.models, description), SENTENCE + MARKUP, MARKUP)
-    page = show(found)
+    page = show(found, PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     assert texts(page, "#sentence, #target") == [SENTENCE + MARKUP, MARKUP]
     assert MARKUP in texts(page, "#tree .piece")
     assert page.title().startswith(SENTENCE + MARKUP)

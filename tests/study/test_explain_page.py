@@ -152,13 +152,16 @@ def test_bytes_that_are_not_text_do_not_stop_the_page(tmp_path):
 
 
 def test_a_kept_span_is_one_piece_unless_the_page_must_read_it_as_score_does():
-    translator, sentence = scratchnmt.load(trained(), device="cpu"), "eins 4711 zwei"
-    usual = translator.translate([sentence])[0]
-    alone = data_of(render(explain(translator, sentence)))
+    translator, sentence = scratchnmt.load(trained(preset="small"), device="cpu"), "eins 4711 zwei"
+
+    def page_of(*texts):
+        return render(explain(translator, *texts, max_length=3))
+
+    alone = data_of(page_of(sentence))
     assert "4711" in alone["source"]["pieces"] and "4711" in alone["target"]["pieces"]
-    page = render(explain(translator, sentence, "one two"))
+    page, (usual,) = page_of(sentence, "one two"), translator.translate([sentence], max_length=3)
     assert text_of(page, "usual") == usual != text_of(page, "translation")
     score = translator.score([sentence], ["one two"])[0]
     assert float(text_of(page, "log-likelihood")) == pytest.approx(score, abs=1e-4)
-    copied = render(explain(translator, "4711"))  # translate copies it, without a search
+    copied = page_of("4711")  # translate copies it, without a search
     assert text_of(copied, "usual") == "4711" and re.search('<body class="[^"]*raw', copied)
