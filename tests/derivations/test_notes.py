@@ -3,14 +3,12 @@
 import ast
 import doctest
 import inspect
+import pkgutil
 import re
 from pathlib import Path
 
 import pytest
 from latex2mathml.converter import convert
-
-from scratchnmt import layers, models
-from scratchnmt.layers import attention, dropout
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "scratchnmt"
@@ -191,12 +189,15 @@ def test_the_functions_that_a_note_names_are_in_the_files_that_it_links(page):
 
 
 def test_note_8_says_truly_where_each_gradient_is_computed():
-    names = {**vars(layers), **vars(models), **vars(attention), **vars(dropout)}
-    rows = re.findall(r"(?m)^\| (\(8\.\d+\)) \| `(\S+)`.*? \| (.*) \|$", read(NOTES[8]))
-    assert len(rows) == 10
-    for number, caller, arithmetic in rows:
-        for name, cited in [(caller, number), *re.findall(r"`(\S+)`, by (\(.*?\))", arithmetic)]:
-            assert cited in inspect.getsource(eval(name, names)), name
+    rows = re.findall(r"(?m)^\| (\(8\.\d+\)).* \| (\[`.*) \| (.*) \|$", read(NOTES[8]))
+    assert {f"(8.{n})" for n in range(1, 11)} <= {number for number, _, _ in rows}
+    for number, calls, arithmetic in rows:
+        chain = re.findall(r"\[`(.*?)`\]\(\.\./(.*?)\.py\)", calls)
+        names = [f"{file.replace('/', '.')}:{name}" for name, file in chain]
+        sources = [inspect.getsource(pkgutil.resolve_name(name)) for name in names]
+        assert number in sources[0] and citations(sources[-1]) >= set(CITATION.findall(arithmetic))
+        for caller, (name, _) in zip(sources, chain[1:]):
+            assert f"{name.rpartition('.')[2]}(" in caller.partition(":\n")[2], name
 
 
 @each(PAGES)

@@ -93,6 +93,7 @@ def render(found: Explanation) -> str:
         *(name for part in parts.values() for e in part for name in e.values),
     }
     names = [name for name in found.values.kinds() if name in wanted]
+    uses_h = "hidden_size" not in getattr(found.model, "UNUSED", {})
     options = (f"{name.replace('_', '-')} {value}" for name, value in config.own.items())
     data = json.dumps(page_data(found, names), ensure_ascii=False, separators=(",", ":"))
     script = '"use strict";\n' + "\n".join(map(asset, SCRIPTS))
@@ -109,7 +110,7 @@ def render(found: Explanation) -> str:
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         features=features(found),
         architecture=" · ".join([config.arch, *options]),
-        sizes=f"e = {config.embed_size}, h = {config.hidden_size}",
+        sizes=f"e = {config.embed_size}" + f", h = {config.hidden_size}" * uses_h,
         parameters=f"{sum(p.value.size for p in found.model.parameters().values()):,}",
         source_language=found.description.languages[0],
         target_language=found.description.languages[1],
