@@ -1,6 +1,8 @@
 """The encoded corpus, kept beside the run so that resuming need not read the text again."""
 
+import copy
 import json
+import os
 import zlib
 from pathlib import Path
 from typing import NamedTuple
@@ -53,4 +55,7 @@ def cache_is_good(folder: Path, origin: str) -> bool:
 
 def read_cache(folder: Path) -> TrainingData:
     cache = folder / CACHE
-    return TrainingData(load_encoded(cache, "train"), *json.loads((cache / DEV).read_bytes()))
+    train = load_encoded(cache, "train")
+    if os.name == "nt":  # where a file that is mapped can be neither moved nor removed
+        train = copy.deepcopy(train)
+    return TrainingData(train, *json.loads((cache / DEV).read_bytes()))

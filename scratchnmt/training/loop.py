@@ -219,11 +219,9 @@ class Trainer:
         self.group.lead(lambda: self.checkpoints.write(self.progress))
         self.saved_step = self.progress.step
         if self.folder != self.out and self.progress.best:
-            del self.data, self.variation, self.epoch  # Windows cannot move a file that is mapped
             self.group.lead(lambda: install(self.out))
             self.folder = self.checkpoints.folder = self.out
             self.journal.path = self.out / METRICS
-            self.load_corpus()
 
     def farewell(self) -> str:
         command = f"scratchnmt train --resume --out {quoted(self.out)}"

@@ -1,15 +1,18 @@
 """The encoded corpus is mapped from the run's folder, and spares a resumed run the text."""
 
+import os
 import shutil
 from unittest.mock import Mock
 
 import numpy as np
+import pytest
 
 from scratchnmt.training import prepare
 from scratchnmt.training.cache import read_cache
 from tests import runs
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot move a file that is mapped.")
 def test_the_ids_are_mapped_and_cannot_be_written():
     ids = read_cache(runs.trained()).train.target.ids
     assert isinstance(ids.base, np.memmap)

@@ -36,6 +36,7 @@ RECIPES = {
     "r-drop": {"consistency": 1.0, "word_dropout": 0.1, "label_smoothing": 0.1},
     "averaging": {"averaging": 0.9, "weight_decay": 0.1, "select_by": "bleu"},
     "adadelta": {"optimizer": "adadelta", "lr": 1.0, "arch": "bahdanau"},
+    "transformer": {"arch": "transformer", "heads": 2, "feedforward_size": 16},
     "plateau": PLATEAU,
     "plateau-averaging": PLATEAU | {"averaging": 0.5, "arch": "plain"},
 }
