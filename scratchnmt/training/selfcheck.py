@@ -92,11 +92,17 @@ def checked_cpu(device: Device, trial: Trial, auto: bool) -> Device:
     if (trial.recipe() and key in passed) or not (fault := fault_of(device, trial)):
         passed.add(key)
         return device
-    device.distrust()
-    report = (
-        f"The compiled kernels disagree with the array code: {fault}. If you have edited a layer, "
-        "its kernel in backend/kernels needs the same edit. If not, please report this."
-    )
+    if trial.recipe():
+        device.distrust()
+        report = (
+            f"The compiled kernels disagree with the array code: {fault}. If you have edited a "
+            "layer, its kernel in backend/kernels needs the same edit. If not, please report this."
+        )
+    else:  # which says nothing against the kernels
+        report = (
+            f"{trial.kind.__name__} computes one thing on NumPy and another with the compiled "
+            f"kernels: {fault}. Does it draw random numbers of its own, or keep any state?"
+        )
     if not auto:
         raise UserError(f"{report} Nothing was trained. --kernels numpy runs the array code.")
     log.warning("Using NumPy, which is slower. %s", report)

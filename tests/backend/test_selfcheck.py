@@ -132,6 +132,12 @@ def test_kernels_on_the_cpu_that_miss_an_edit_give_way_to_numpy(caplog):
     assert checked(device := Behind(), CONFIG, Luong, auto=True) is CPU and not device.trusted
     assert "Using NumPy" in caplog.text
 
+    class Yours(Luong):
+        pass
+
+    assert checked(device := Behind(), CONFIG, Yours, auto=True) is CPU and device.trusted
+    assert "Yours computes one thing on NumPy" in caplog.text
+
 
 def test_sizes_shrink_only_as_far_as_the_model_allows():
     class Headed(Luong):
