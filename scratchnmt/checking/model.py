@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from scratchnmt.checking.checks import EVERY_OPTION, Check, model_checks
-from scratchnmt.checking.gradcheck import Probe
-from scratchnmt.checking.verdict import GradientError
+from scratchnmt.checking.gradcheck import SAMPLES, STEP, Probe
+from scratchnmt.checking.verdict import GradientError, Report
 from scratchnmt.errors import UserError
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, ModelConfig
 
-SAMPLES = 10
+QUICK = 10
 """Elements of each tensor that are tried before training. `gradcheck` tries all of them."""
 
 LIBRARIES = str(Path(__file__).parents[1]), str(Path(np.__file__).parent)
@@ -28,6 +28,15 @@ def own_checks(kind: type[EncoderDecoder]) -> list[Check]:
     return checks_in(kind, kind.CHECKS[0]) if inherited else model_checks(kind)
 
 
+def judge(check: Check, samples: int = SAMPLES) -> Report:
+    """A near miss gets a second try with a smaller step: a tiny model can curve very sharply."""
+    for step in STEP, STEP / 10:
+        report = Probe(check.kind(*check.arguments), check.inputs, step, samples=samples).report()
+        if not report.failures or max(verdict.error for verdict in report.failures) > 1e-3:
+            break
+    return report
+
+
 def form_of(kind: type[EncoderDecoder], config: ModelConfig) -> dict[str, Any]:
     """A run's choices, with the sizes of the class's first check. Whole numbers may be large."""
     settings = {name: getattr(config, name) for name in [*EVERY_OPTION, "decoder_input"]}
@@ -39,8 +48,7 @@ def form_of(kind: type[EncoderDecoder], config: ModelConfig) -> dict[str, Any]:
 def check_model(kind: type[EncoderDecoder], config: ModelConfig) -> None:
     """Refuse a model whose backward pass disagrees with its forward pass."""
     try:
-        _, loss, arguments, inputs = checks_in(kind, form_of(kind, config))[0]
-        failures = Probe(loss(*arguments), inputs, samples=SAMPLES).report().failures
+        failures = judge(checks_in(kind, form_of(kind, config))[0], QUICK).failures
     except UserError:
         raise
     except GradientError as error:

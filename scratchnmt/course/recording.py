@@ -155,7 +155,7 @@ def find_python(named: str | None) -> str:
 def run_probe(folder: Path, python: str | None, seconds: float) -> dict[str, Any]:
     """The probe's reply for the `nmt_model.py` in a folder."""
     if not (folder / "nmt_model.py").is_file():
-        raise UserError(f"There is no nmt_model.py in {folder}. Name the assignment's folder.")
+        raise UserError(f"There is no {folder / 'nmt_model.py'}. Name the assignment's folder.")
     python = find_python(python)
     sizes = {"embed_size": CONFIG.embed_size, "hidden_size": CONFIG.hidden_size}
     request = {
@@ -180,14 +180,14 @@ def run_probe(folder: Path, python: str | None, seconds: float) -> dict[str, Any
             )
         except subprocess.TimeoutExpired:
             raise UserError(
-                f"The model in {folder} did not finish within {seconds:g} seconds. "
+                f"The model in {folder.absolute()} did not finish within {seconds:g} seconds. "
                 "Look for an endless loop, or raise --time-limit."
             ) from None
         if not answered.exists():
             raise UserError(why_no_reply(python, process))
         reply: dict[str, Any] = json.loads(answered.read_text(encoding="utf-8"))
     if "error" in reply:
-        raise UserError(f"Cannot build the NMT of {folder / 'nmt_model.py'}. {reply['error']}")
+        raise UserError(f"Cannot build the model in {folder.absolute()}: {reply['error']}")
     return reply
 
 

@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from scratchnmt.checking.model import check_model, own_checks
+from scratchnmt.checking.checks import Check
+from scratchnmt.checking.model import check_model, judge, own_checks
 from scratchnmt.errors import UserError
+from scratchnmt.layers import Layer
 from scratchnmt.models import Luong, ModelConfig, architecture
 from tests.study.submissions import run
 
@@ -48,6 +51,19 @@ def test_a_wrong_gradient_is_named_by_the_command_and_stops_training(tmp_path):
 def test_a_crash_is_reported_with_its_line(tmp_path):
     with pytest.raises(UserError, match=r"mine\.py, line \d+: NameError"):
         check_model(architecture(elman(tmp_path, "h**2", "g**2")), CONFIG)
+
+
+def test_a_sharp_curve_is_not_taken_for_a_mistake():
+    class Wave(Layer):
+        def forward(self, x):
+            return np.sin(1000 * x), x
+
+        def backward(self, dy, x):
+            return dy * 1000 * np.cos(1000 * x)
+
+    check = Check("", Wave, (), (np.arange(3) / 1000,))
+    assert check.probe().report().failures
+    assert not judge(check).failures
 
 
 def test_the_runs_own_choices_are_checked():

@@ -189,7 +189,7 @@ def test_the_command_prints_both_values_and_json(reply, monkeypatch):
     ],
 )
 def test_a_probe_that_cannot_run_is_explained(tmp_path, monkeypatch, torch, flags, cause):
-    assert "no nmt_model.py" in check_course(tmp_path).stderr
+    assert "nmt_model.py. Name the assignment's folder" in check_course(tmp_path).stderr
     (tmp_path / "nmt_model.py").touch()
     (tmp_path / "torch.py").write_text(torch)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))

@@ -12,7 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from scratchnmt.checking.gradcheck import Probe
-from scratchnmt.checking.model import own_checks
+from scratchnmt.checking.model import judge, own_checks
 from scratchnmt.checking.verdict import GradientError
 from scratchnmt.errors import UserError
 from scratchnmt.models import architecture
@@ -28,6 +28,8 @@ def explained(error: BaseException, path: Path) -> tuple[str, str]:
         return "error", str(error)
     if isinstance(error, GradientError):
         return "wrong" if isinstance(error, WrongForward) else "error", f"{path}: {error}"
+    if "source code string cannot contain null bytes" in str(error):
+        return "error", f"{path} is not UTF-8 text. Save it as UTF-8."
     if isinstance(error, SyntaxError):
         return "error", f"{error.filename or path}, line {error.lineno}: {error.msg}."
     frames = traceback.extract_tb(error.__traceback__)
@@ -99,7 +101,7 @@ def grade_model(target: str) -> Grade:
     grade, (file, _, name) = Grade(target), target.rpartition(":")
     with students_code(grade, Path(file)):
         for check in own_checks(architecture(target)):
-            grade.marks += gradient_marks(name, check.variant, check.probe().report())
+            grade.marks += gradient_marks(name, check.variant, judge(check))
     if any(not mark.ok for mark in grade.marks):
         grade.hint = (
             "A mistake spoils every gradient that is computed from it, and no other.\n"
