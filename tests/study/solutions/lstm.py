@@ -1,7 +1,6 @@
 import numpy as np
 
-from scratchnmt.models import Luong
-from scratchnmt.models.encoder import Encoder
+from scratchnmt.models import Encoder, Luong
 from scratchnmt.study.exercises import lstm
 
 
