@@ -180,9 +180,13 @@ static void multiply_rows(const Reals& a, const Packed& b, const Reals& out, boo
                           const std::vector<int>& rows) {
   const long long count = rows.size(), tiles = parts(count, TILE_ROWS);
   if (count == 0) return;
-  const int blocks = parts(count, BLOCK_ROWS), pieces = a.shape[0] * blocks;
-  const int wanted = pool::tasks_for(a.shape[0] * count * b.K * b.panels * PANEL, 100000, 8);
-  const int strips = least(b.panels, parts(wanted, pieces));
+  // Each strip of columns would copy a transposed a anew, so such a product is cut by rows first.
+  const bool copied = a.strides[2] != 1;
+  const long long work = a.shape[0] * count * b.K * b.panels * PANEL;
+  const int wanted = parts(pool::tasks_for(work, 100000, copied ? 2 : 8), a.shape[0]);
+  int blocks = parts(count, BLOCK_ROWS);
+  if (copied && blocks < wanted) blocks = least(wanted, parts(tiles, 4));
+  const int pieces = a.shape[0] * blocks, strips = least(b.panels, parts(wanted, blocks));
   auto row_of = [&](int block) { return least(count, tiles * block / blocks * TILE_ROWS); };
   pool::for_each(pieces * strips, [&](int task) {
     int block = task % blocks, strip = task / blocks % strips, matrix = task / blocks / strips;
