@@ -17,8 +17,12 @@ def is_file_name(arch: str) -> bool:
 
 @contextmanager
 def neighbours_of(path: Path) -> Iterator[None]:
-    """Let a file import those beside it, and forget them after: another may have its own."""
-    folder, known = path.resolve().parent, set(sys.modules)
+    """Let a file import those beside it, whatever else goes by their names before and after."""
+    folder = path.resolve().parent
+    names = sys.modules.keys() & {file.stem for file in folder.glob("*.py")}
+    # A script called random.py must not take the place of Python's own module, or of ours.
+    names -= {*sys.stdlib_module_names, "__main__", "numpy", "scratchnmt"}
+    hidden, known = {name: sys.modules.pop(name) for name in names}, set(sys.modules)
     sys.path.insert(0, str(folder))
     try:
         yield
@@ -27,6 +31,7 @@ def neighbours_of(path: Path) -> Iterator[None]:
         for name in sys.modules.keys() - known:
             if Path(getattr(sys.modules[name], "__file__", None) or "").parent == folder:
                 del sys.modules[name]
+        sys.modules.update(hidden)
 
 
 def class_in_file(arch: str) -> type[EncoderDecoder]:
