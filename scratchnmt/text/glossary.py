@@ -10,12 +10,14 @@ import regex
 
 from scratchnmt.errors import UserError
 from scratchnmt.text.lines import StrPath, read_lines
-from scratchnmt.text.patterns import UNSPACED
+from scratchnmt.text.patterns import IGNORABLE, PLAIN_QUOTES, UNSPACED
 
 MOST_TERMS = 100_000
 
 _IN_A_WORD = rf"[[\p{{L}}\p{{M}}\d]--[{UNSPACED}]]"
-_WORD_EDGE = rf"(?:(?<!{_IN_A_WORD})|(?!{_IN_A_WORD}))"
+_START = regex.compile(rf"(?<!{_IN_A_WORD})|(?!{_IN_A_WORD})", regex.VERSION1)
+_END = regex.compile(rf"{_START.pattern}|\p{{Hangul}}", regex.VERSION1)  # Korean adds particles
+_PLAIN = str.maketrans(PLAIN_QUOTES)
 
 
 class Glossary:
@@ -27,25 +29,29 @@ class Glossary:
         for pair in terms.items():
             if not all(isinstance(term, str) and term.strip() for term in pair):
                 raise UserError(f"A glossary maps text to text, but it holds {pair!r}.")
-        self.terms = {_tidy(source): _tidy(target) for source, target in terms.items()}
+        self.terms = {
+            form.translate(_PLAIN): _tidy(target)
+            for source, target in terms.items()
+            for form in (_tidy(IGNORABLE.sub("", source)), _tidy(source))  # a line may have either
+            if form
+        }
         self._lengths = sorted(set(map(len, self.terms)), reverse=True)
         self._firsts = {term[0].lower() for term in self.terms}
-        self._edge = regex.compile(_WORD_EDGE, regex.VERSION1)
 
     def find(self, text: str) -> list[tuple[int, int, str]]:
         """The start, the end and the translation of each term in `text`."""
-        found, end = [], 0
+        found, end, text = [], 0, text.translate(_PLAIN)
         for start, char in enumerate(text):
-            if start < end or char.lower() not in self._firsts or not self._edge.match(text, start):
+            if start < end or char.lower() not in self._firsts or not _START.match(text, start):
                 continue
             for stop in (start + n for n in self._lengths if start + n <= len(text)):
-                target = self._translation(text[start:stop])
-                if target and self._edge.match(text, stop):
+                target = self.translation(text[start:stop])
+                if target and _END.match(text, stop):
                     found.append((start, end := stop, target))
                     break
         return found
 
-    def _translation(self, text: str) -> str | None:
+    def translation(self, text: str) -> str | None:
         forms = [text, text.lower(), *([text.title(), text.capitalize()] * text.isupper())]
         return next((self.terms[form] for form in forms if form in self.terms), None)
 

@@ -19,8 +19,9 @@ from scratchnmt.text.slots import SLOTS, Kind, SlotTokenizer
 from scratchnmt.text.spans import Parts, Span
 from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
 
-_BULLET = regex.compile(r"\s*(?:(?:[\-–—*•·>#]+|\[[ xX]\])\s+|[\-–—•])*")
-_ITEM = regex.compile(r"[.)]\s+|、")  # after the number of an item in a list
+_BULLET = regex.compile(r"\s*+(?:[\-–—•]++\s*+|(?:[*·>#]++|\[[ xX]\])\s++)*+")
+_ITEM = regex.compile(rf"[.)](?:\s+|(?=[{patterns.UNSPACED}]))|、(?=.)")  # after an item's number
+_BRACKETED = regex.compile(r"(\p{Ps})([^\p{Ps}\p{Pe}]+)(\p{Pe})")
 _NO_SPACE_AFTER = regex.compile(r"[\p{Ps}\p{Pi}\p{Sc}¿¡/#@]|\S[\-–]|\d[:.]", regex.REVERSE)
 _WORDS_MEET = regex.compile(r"[\p{Cased}\d]{2}")
 
@@ -36,16 +37,16 @@ class Masked:
 
     def restore(self, ids: Sequence[int], target: Tokenizer, spaced: bool) -> str:
         """The text of a translation, with each slot's span in its place."""
-        text, opening, last = "", "", None  # opening tags wait for the space before their word
+        text, bare, last = "", "", None  # `bare` is the text without its tags
+        opening = ""  # tags that wait for the space before their word
         for part in self._parts(ids, target):
-            if _is_tag(part):
-                if patterns.is_closing(part.target) and not opening:
-                    text += part.target
-                else:
-                    opening += part.target
-                continue
-            gap = _gap(patterns.TAG.sub("", text), last, part, spaced)
-            text, opening, last = text + gap + opening + written([part]).lstrip(" "), "", part
+            if not _is_tag(part):
+                gap, new = _gap(bare, last, part, spaced), written([part]).lstrip(" ")
+                text, bare, opening, last = text + gap + opening + new, bare + gap + new, "", part
+            elif part.tag.startswith("/") and not opening:
+                text += part.target
+            else:
+                opening += part.target
         return self.head + text + opening + self.tail
 
     def pieces(
@@ -58,7 +59,7 @@ class Masked:
     def _parts(self, ids: Sequence[int], target: Tokenizer) -> Iterator[str | Span]:
         spans = dict(self.spans)
         marks = [i for i in ids if i in spans and spans[i].kind is Kind.MARK]
-        if not _nested([spans[i].target for i in marks]):  # then the source's order is safer
+        if not _nested([spans[i].tag for i in marks]):  # then the source's order is safer
             spans |= zip(marks, (self.spans[i] for i in self.spans if i in marks))
         for is_slot, group in groupby(ids, SLOTS.__contains__):
             run = list(group)
@@ -83,20 +84,15 @@ def _gap(text: str, last: str | Span | None, part: str | Span, spaced: bool) -> 
     return " " * bool(_WORDS_MEET.match(text[-1] + new[0]))
 
 
-def _nested(marks: list[str]) -> bool:
+def _nested(tags: list[str]) -> bool:
     """Whether each closing tag closes the last one that was opened."""
-    closed = {_name(mark) for mark in marks if patterns.is_closing(mark)}
     stack = []
-    for mark in marks:
-        if not patterns.is_closing(mark):
-            stack += [_name(mark)] * (_name(mark) in closed)
-        elif not stack or stack.pop() != _name(mark):
+    for tag in tags:
+        if "/" + tag in tags:
+            stack.append("/" + tag)
+        elif tag.startswith("/") and (not stack or stack.pop() != tag):
             return False
     return True
-
-
-def _name(tag: str) -> str:
-    return regex.split(r"[\s.>]", tag.lstrip("</"))[0].lower()
 
 
 def written(parts: Parts) -> str:
@@ -152,17 +148,17 @@ def _encode(masked: Masked, parts: Parts, source: SlotTokenizer) -> None:
 
 
 def peel(parts: Parts) -> tuple[str, Parts, str]:
-    """Take off the bullets, emoji and tags around a sentence that has letters."""
+    """Take off the bullets, emoji, tags and brackets around a sentence that has letters."""
     inner = [n for n, part in enumerate(parts) if not _is_decoration(part)]
     start, end = inner[0], inner[-1] + 1
     # A tag whose partner is within the sentence belongs to it.
     depths = Counter[str]()
-    for tag in filter(_is_tag, parts[start:end]):
-        depths[_name(tag.target)] += -1 if patterns.is_closing(tag.target) else 1
+    for span in filter(_is_tag, parts[start:end]):
+        depths[span.tag.lstrip("/")] += -1 if span.tag.startswith("/") else 1
     for n in [*reversed(range(start)), *range(end, len(parts))]:
         step = 1 if n < start else -1
-        if _is_tag(part := parts[n]) and step * depths[_name(part.target)] < 0:
-            depths[_name(part.target)] += step
+        if _is_tag(part := parts[n]) and step * depths[part.tag.lstrip("/")] < 0:
+            depths[part.tag.lstrip("/")] += step
             start, end = min(start, n), max(end, n + 1)
     head, core, tail = written(parts[:start]), parts[start:end], written(parts[end:])
 
@@ -174,6 +170,8 @@ def peel(parts: Parts) -> tuple[str, Parts, str]:
         head, core[0] = head + bullet[0], first[bullet.end() :]
     if isinstance(last := core[-1], str):
         core[-1], tail = last.rstrip(), last[len(last.rstrip()) :] + tail
+        if len(core) == 1 and (bracketed := _BRACKETED.fullmatch(last.strip())):
+            head, core, tail = head + bracketed[1], [bracketed[2]], bracketed[3] + tail
     return head, [part for part in core if part], tail
 
 
@@ -182,4 +180,4 @@ def _is_decoration(part: str | Span) -> bool:
 
 
 def _is_tag(part: str | Span) -> TypeGuard[Span]:
-    return isinstance(part, Span) and bool(patterns.TAG.fullmatch(part.target))
+    return isinstance(part, Span) and bool(part.tag)

@@ -2,19 +2,24 @@
 
 import regex
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=SA}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=SA}"
 """The letters of scripts that put no spaces between words. The last class is Thai and its like."""
 
 _JOINED = UNSPACED + r"\p{Hangul}"  # letters that may follow a URL with no space between
-_URL_CHAR = rf"[[\w\-~:/?#@!$&'*+,;=%.|]--[{_JOINED}]]"
-_URL_END = rf"[[\w\-~/#=&%+]--[{_JOINED}]]"
+_W = rf"[\w--[{_JOINED}]]"
+_URL_END = rf"[{_W}\-~/#=&%+]"
 _GROUP = r"[(\[{][^\s()\[\]{}]{0,200}[)\]}]"
-_PATH = rf"(?:(?:{_URL_CHAR}|{_GROUP}|(?<=[/=])[{_JOINED}]+(?=[/&]))*(?:{_URL_END}|{_GROUP}))"
-_NAME = r"[A-Za-z0-9][A-Za-z0-9\-]{0,62}"
+# Those letters belong to a URL deep in its path, as in /wiki/北京, or where more of it follows.
+_JOINED_PART = rf"(?<=[/=])(?:(?<!//[^/]{{1,255}}/)[{_JOINED}]++|[{_JOINED}]++(?=[/&#?.]))"
+_LAST = f"{_URL_END}|{_GROUP}|{_JOINED_PART}"
+_PATH = rf"(?:(?:{_LAST}|[:?@!$'*,;.|^])*(?:{_LAST}))"
+_LABEL = rf"[{_W}\-]{{1,63}}+"
 _ENDINGS = (
-    "com|org|net|edu|gov|info|io|dev|app|txt|pdf|csv|json|html|docx?|xlsx?|zip|png|jpe?g|py|js"
+    "com|org|net|edu|gov|info|io|dev|app|ai|co|tv|au|br|ca|ch|cn|de|eu|fr|jp|kr|nl|pl|ru|tw|uk"
+    "|txt|md|pdf|csv|tsv|json|xml|ya?ml|toml|ini|log|html|css|docx?|xlsx?|pptx?|zip|gz|exe"
+    "|png|jpe?g|gif|svg|mp[34]|py|js|ts|rs|cpp|java|sh"
 )
-_START = r"(?<![A-Za-z0-9_.+\-/\\])"
+_START = rf"(?<![{_W}+/\\]|{_W}[.\-'’])"
 
 
 def _compile(*alternatives: str) -> "regex.Pattern[str]":
@@ -22,32 +27,39 @@ def _compile(*alternatives: str) -> "regex.Pattern[str]":
 
 
 ADDRESS = _compile(
-    rf"{_START}(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_PATH}",
-    rf"{_START}[A-Za-z0-9_][A-Za-z0-9_.+\-]{{0,63}}@{_NAME}(?:\.{_NAME})+",
-    rf"{_START}[A-Za-z0-9_\-]{{1,63}}(?:\.{_NAME}){{0,8}}\.(?:{_ENDINGS})"
-    rf"(?:\.[a-z]{{2}})?(?![A-Za-z0-9])(?:/{_PATH}?)?",
-    rf"{_START}(?:[A-Z]:\\|~/|/(?=[A-Za-z.][A-Za-z0-9_.\-]*/))[A-Za-z0-9_.\-/\\]*[A-Za-z0-9_/\\]",
-    rf"{_START}[@#][A-Za-z_][A-Za-z0-9_]*",
+    rf"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_PATH}",
+    rf"{_START}(?:{_W}(?:[.'’]?[{_W}+\-]){{0,63}}+@{_LABEL}(?:\.{_LABEL})+"
+    rf"|(?={_W})(?:{_LABEL}/){{0,20}}(?:{_LABEL}\.){{1,9}}"
+    rf"(?:{_ENDINGS}|[a-z]{{2,4}}(?=/)|(?<=\w\w\.[a-z]{{2,9}}\.)[a-z]{{2,4}})(?!{_W})(?:/{_PATH}?)?"
+    rf"|(?:[A-Z]:\\|~/|\.\.?/|/(?=[A-Za-z.]{_LABEL}/))[{_W}.\-/\\]*[{_W}/\\]"
+    rf"|[@#](?!\d){_W}+)",
 )
-"""URLs, mail addresses, domains, files and paths, @handles and #hashtags."""
+"""URLs, mail addresses, domains and files, paths, @handles and #hashtags."""
 
 PLACEHOLDER = _compile(
     r"\$?\{\{[^{}]{0,100}\}\}",
     r"[$%#]?\{(?!\\)[\w.:,!<>^+#%=\[\]\- ]{0,60}\}",
-    r"(?<!\d)%(?:\d+\$|\(\w+\))?[\-+#0]?\d*(?:\.\d+)?(?:l{0,2}[diuxX]|[sfgecr@])(?![A-Za-z])",
+    r"(?<!\d)%(?:\d+\$|\(\w+\))?[\-+#0]?[\d.*]{0,8}(?:[lhz]{0,2}[diuxX]|[sfgecr@])(?![A-Za-z])",
     r"(?<!\d)%[A-Z_]+%|(?<![\d%])%\d(?!\d)|\$[A-Za-z_][A-Za-z0-9_]*",
     r"`[^`]{1,200}`|&(?:[A-Za-z]{2,10}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});",
+    r"(?<![A-Za-z0-9_\-])(?:__[a-z_]{1,40}__|--[a-z]+(?:-[a-z]+)*)",
 )
-"""{name}, {{name}}, ${name}, %d, %1$s, %(name)s, %NAME%, %1, $name, `code` and &amp;."""
+"""{name}, {{name}}, ${name}, %d, %1$s, %(name)s, %NAME%, %1, $name, `code`, &amp; and --flag."""
 
-COUNT = _compile(r"%[^a-z]*l*[diuf]|%\(\w+\)[\d.]*[diuf]|\W+(?:n|num\w*|\w*count|total)\W*")
+COUNT = _compile(r"%[^a-z]*[lhz]*[diuf]|%\(\w+\)[\d.]*[diuf]|\W+(?:n|num\w*|\w*count|total)\W*")
 """Those of the placeholders that will be filled with a number."""
 
 TAG = _compile(
-    r"</?[A-Za-z][\w:.\-]*(?:\s[^<>]{0,1000})?/?>",
+    r"""</?[A-Za-z][\w:.\-]*+(?:\s(?:="[^"]*+"|='[^']*+'|[^<>]){0,1000}+)?/?>|</?\d\d?/?>""",
     r"<[\d:.]{9,12}>|\{\\[^{}]{0,200}\}|\\[nt](?![a-z])",
 )
 """HTML and XML, the times and styles within subtitles, and a written-out \\n."""
+
+MARKDOWN = _compile(
+    r"(?P<open>\*\*|~~)[^\s*~].{0,500}?(?<!\s)(?P<close>(?P=open))",
+    r"(?P<open>!?\[)[^\[\]]{1,500}(?P<close>\]\((?:[^\s()]|\([^\s()]*+\)){1,2000}+\))",
+)
+"""Bold or struck-out text and links, with the two marks round the text."""
 
 _PICTURE = r"\p{Extended_Pictographic}[\ufe0e\ufe0f\p{Emoji_Modifier}\U000e0020-\U000e007f]*"
 EMOJI = _compile(
@@ -55,22 +67,23 @@ EMOJI = _compile(
 )
 
 NUMBER = _compile(
-    r"(?:(?<![\w\-−])[\-−+])?\d+(?:(?:[.,:/\-–．：]|[ \u00a0\u202f](?=\d{3}\b))\d+)*[%％‰]?"
+    rf"(?:(?<![{_W}\-−]|\d\p{{Han}}{{1,2}})[\-−+－])?(?:(?<![\w.)])\.)?\d+"
+    r"(?:(?:[.,:/\-–．：]|[ \u00a0\u202f](?=\d{3}\b)|，(?=[０-９]{3}))\d+)*[%％‰]?"
 )
 """With its sign and separators, so that -5, 1,250.50, 8:30 and 555-0123 are each one number."""
 
+IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+PLAIN_QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
 LETTER = regex.compile(r"\p{L}")
-INNER_STOP = regex.compile(r"\p{Sentence_Terminal}(?<![.]\w\.)\W*\w(?<![.][\p{Ll}\d])")
+INNER_STOP = regex.compile(
+    r"\p{Sentence_Terminal}(?<![.]\w\.)[^\w\p{Sentence_Terminal}]*+\w(?<![.][\p{Ll}\d])"
+)
 """A sentence may end here with more to follow. `sentences.split_sentences` knows better."""
-
-
-def is_closing(tag: str) -> bool:
-    return tag.startswith("</")
 
 
 def disguised(text: str) -> str:
     """Text of the same length, in which addresses look like names and closing tags like spaces."""
-    text = TAG.sub(lambda tag: (" " if is_closing(tag[0]) else "X") * len(tag[0]), text)
+    text = TAG.sub(lambda tag: (" " if tag[0].startswith("</") else "X") * len(tag[0]), text)
     for pattern in ADDRESS, PLACEHOLDER:
         text = pattern.sub(lambda found: "X".ljust(len(found[0]), "x"), text)
     return text

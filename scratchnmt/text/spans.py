@@ -23,32 +23,32 @@ class Span(NamedTuple):
     source: str  # as the line has it
     target: str  # as the translation must
     kind: Kind
+    tag: str = ""  # of markup: its name, after a / if it closes
 
 
 Parts: TypeAlias = list[str | Span]
 Found: TypeAlias = Iterable[tuple[int, int, str]]  # the start, end and translation of each span
 
-_IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _OUTSIDE_EMOJI = regex.compile(
-    f"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|{_IGNORABLE.pattern}", regex.VERSION1
+    f"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|{patterns.IGNORABLE.pattern}", regex.VERSION1
 )
-_PLAIN_QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
 _CODE = regex.compile(  # MP3, COVID-19, 5G, snake_case
     r"(?<![\p{Cased}\d_])(?:\p{Cased}+\d|\p{Lu}+-\d|\d+\p{Lu}(?!\p{Cased})|[A-Za-z]+_[A-Za-z\d])"
     r"(?:[.\-]?[\p{Cased}\d_])*"
 )
 _FOREIGN = "\ufdd0"  # a noncharacter, which stands for any foreign letter while words are sought
-_FOREIGN_WORD = regex.compile(rf"{_FOREIGN}(?:['’.&\-]?[{_FOREIGN}\p{{M}}\d])*(?:\+\+|#)?")
+_FOREIGN_WORD = regex.compile(rf"{_FOREIGN}(?:['’.&\-]?[{_FOREIGN}\p{{M}}\p{{Lm}}\d])*(?:\+\+|#)?")
 _UNUSUAL = regex.compile(r"[^\p{L}\p{M}\s.,;!?'’\"“”\-。，、！？]|\.\S")
 _WITHIN = regex.compile(r"(?:^|[\w,]) ", regex.REVERSE)  # what precedes a word that is not first
-_SYMBOL = regex.compile(r"[\p{S}\p{Co}]\p{M}*")
+_NAME = regex.compile(rf"{CASED_WORD.pattern}(?:['’\-](?=\p{{Lu}}){CASED_WORD.pattern})*")
+_SYMBOL = regex.compile(r"[\p{S}\p{Co}\p{No}]\p{M}*")
 
 
 def tidy(line: str, habits: Habits) -> str:
     """The line without invisible marks and typographer's quotes that training did not have."""
-    if _IGNORABLE.search(line := one_line(line)):
+    if patterns.IGNORABLE.search(line := one_line(line)):
         line = _OUTSIDE_EMOJI.sub(lambda mark: mark[0] * (mark[0] in habits.symbols), line)
-    for curly, plain in _PLAIN_QUOTES.items():
+    for curly, plain in patterns.PLAIN_QUOTES.items():
         if curly not in habits.symbols and plain in habits.symbols:
             line = line.replace(curly, plain)
     return unicodedata.normalize("NFC", line).strip()
@@ -57,6 +57,10 @@ def tidy(line: str, habits: Habits) -> str:
 def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> Parts:
     """The line as spans and the text between them. Each search sees what the earlier ones left."""
 
+    def addresses(text: str) -> Found:
+        for start, end, address in _matches(patterns.ADDRESS)(text):
+            yield start, end, (glossary and glossary.translation(address)) or address
+
     def foreign_words(text: str) -> Found:
         marks = dict.fromkeys(map(ord, habits.foreign_letters(text)), _FOREIGN)
         for found in _FOREIGN_WORD.finditer(text.translate(marks)):
@@ -64,8 +68,8 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
             yield start, end, text[start:end]
 
     def names(text: str) -> Found:
-        for start, end, word in _matches(CASED_WORD)(text):
-            if not (word.islower() or habits.usual_case(word)):
+        for start, end, word in _matches(_NAME)(text):
+            if not (word.islower() or all(map(habits.usual_case, CASED_WORD.findall(word)))):
                 # Where many words are new to the model, a new first word is seldom a name.
                 first = word.istitle() and not _WITHIN.match(text, 0, start)
                 if habits.knows_most_words or not first:
@@ -73,7 +77,8 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
 
     def named_numbers(text: str) -> Found:
         for start, end, number in _numbers(text):
-            if name := habits.named_numbers.get(number.lstrip("0") + text[end : end + 1]):
+            name = habits.named_numbers.get(number.lstrip("0") + text[end : end + 1])
+            if name and text[start - 1 : start] != "第":  # which makes it an ordinal
                 yield start, end + 1, name
 
     def symbols(text: str) -> Found:
@@ -81,8 +86,8 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
 
     parts: Parts = [line]
     if not (plain := is_plain(line, habits) and not glossary):
-        parts = _cut(parts, _matches(patterns.TAG), Kind.MARK)
-        parts = _cut(parts, _matches(patterns.ADDRESS), Kind.NAME)
+        parts = _tagged(_cut(_cut(parts, _matches(patterns.TAG), Kind.MARK), _markdown, Kind.MARK))
+        parts = _cut(parts, addresses, Kind.NAME)
         parts = _cut(_cut(parts, _counts, Kind.NUMBER), _matches(patterns.PLACEHOLDER), Kind.NAME)
         parts = _cut(parts, glossary.find) if glossary else parts
         parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
@@ -103,6 +108,27 @@ def is_plain(line: str, habits: Habits) -> bool:
 
 def _matches(pattern: regex.Pattern[str]) -> Callable[[str], list[tuple[int, int, str]]]:
     return lambda text: [(*found.span(), found[0]) for found in pattern.finditer(text)]
+
+
+def _markdown(text: str) -> Found:
+    for found in patterns.MARKDOWN.finditer(text):
+        for mark in "open", "close":
+            yield found.start(mark), found.end(mark), found[mark]
+
+
+def _tagged(parts: Parts) -> Parts:
+    """Give each piece of markup its `tag`, by which it is paired with another."""
+    counts = Counter[str]()
+
+    def tag(text: str) -> str:
+        if text in ("**", "~~"):
+            counts[text] += 1
+            return text if counts[text] % 2 else "/" + text
+        if text[0] in "![]":
+            return "/[" if text[0] == "]" else "["
+        return regex.split(r"[\s.>]", text.removeprefix("<"))[0].lower()
+
+    return [p._replace(tag=tag(p.target)) if isinstance(p, Span) else p for p in parts]
 
 
 def _counts(text: str) -> Found:
@@ -155,14 +181,15 @@ def _recased(parts: Parts, habits: Habits) -> Parts:
 
 
 def _merged(parts: Parts) -> Parts:
-    """Spans that touch become one, as in €5 or 10kg, and so do words with only a space between."""
+    """Copied spans that touch become one, as in €5, and so do words with only a space between."""
     result: Parts = []
     for part in parts:
         gap = " " if result[-1:] == [" "] else ""
         last = result[-1 - len(gap)] if len(result) > len(gap) else ""
         if isinstance(part, Span) and isinstance(last, Span):
             kinds = {last.kind, part.kind}
-            if Kind.MARK not in kinds and not (gap and Kind.NUMBER in kinds):
+            copied = all(s.source == s.target or s.kind is Kind.NUMBER for s in (last, part))
+            if copied and Kind.MARK not in kinds and not (gap and Kind.NUMBER in kinds):
                 del result[-1 - len(gap) :]
                 kind = Kind.NUMBER if Kind.NUMBER in kinds else part.kind
                 part = Span(last.source + gap + part.source, last.target + gap + part.target, kind)
@@ -183,6 +210,7 @@ def lost(parts: Parts, translation: str) -> list[str]:
     return [text for text, count in wanted.items() if arrived(text) < count]
 
 
-def _digits(number: str) -> str:
-    """Languages differ in how they write 1,000.5, so only the digits are compared."""
-    return "".join(filter(str.isdecimal, number))
+def _digits(number: str) -> tuple[str, ...]:
+    """Languages differ in how they write 1,000.5, so only signs and groups of digits count."""
+    number = regex.sub(r"(?<=\d)[., ](?=\d{3}(?!\d))", "", number.replace("−", "-"))
+    return tuple(regex.findall(r"^-|\d+", number))

@@ -16,11 +16,13 @@ from scratchnmt.text.patterns import TAG, UNSPACED
 MOST_CHARS = 10_000_000
 LINE_WIDTH = 42  # characters, as is usual for subtitles
 
-_TIMES = regex.compile(r"\s*\d[\d:.,]*\s*-->\s*\d")
+_TIMES = regex.compile(r"\s*\d[\d:.,]*\s*-+>\s*\d")
 _NEW_SPEAKER = regex.compile(rf"\s*(?:(?!<v)(?:{TAG.pattern})\s*)*(?:[\-–—♪]|>>|<v[ .])")
-_FINISHED = regex.compile(r"[\p{Sentence_Terminal}♪)\]]\W*$")
+_FINISHED = regex.compile(
+    r"(?<!\b\p{Lu}\p{Ll}{0,2})\.|[\p{Sentence_Terminal}--.]|[♪)\]]", regex.VERSION1
+)
 _NO_SPACE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uff65]")
-_MARKUP = regex.compile(rf"(^\P{{L}}+$|^[\s\-–—♪]+|(?:\s*(?:{TAG.pattern}|♪)[\-–—]?)+\s*)")
+_MARKUP = regex.compile(rf"(^\P{{L}}+$|^[\s\-–—♪]+|(?<!\s)(?:\s*+(?:{TAG.pattern}|♪)[\-–—]?)+\s*)")
 
 
 class Speech(NamedTuple):
@@ -64,28 +66,31 @@ def translate_subtitles(lines: list[str], translate: Translate, keeps_tags: bool
 
 
 def _speeches(lines: list[str]) -> Iterator[Speech]:
+    """In WebVTT a blank line ends a cue. In SubRip, whatever follows one is speech too."""
     times = [n for n, line in enumerate(lines) if _TIMES.match(line)]
-    for here, following in pairwise([*times, len(lines)]):
-        end = next((n for n in range(here + 1, following) if not lines[n].strip()), following)
-        if end == following < len(lines) and lines[end - 1].strip().isdecimal():
-            end -= 1  # the next cue's number, with no blank line before it
-        starts = [
-            n
-            for n in range(here + 1, end)
-            if n == here + 1
-            or _NEW_SPEAKER.match(lines[n])
-            or _FINISHED.search(TAG.sub("", lines[n - 1]))
-        ]
+    for here, end in pairwise([*times, len(lines)]):
+        if lines[0].startswith("WEBVTT"):
+            end = next((n for n in range(here + 1, end) if not lines[n].strip()), end)
+        if end < len(lines) and lines[end - 1].strip("\ufeff \r\t").isdecimal():
+            end -= 1  # the next cue's number
+        starts = [n for n in range(here + 1, end) if n == here + 1 or _apart(*lines[n - 1 : n + 1])]
         for start, stop in pairwise([*starts, end]):
-            yield Speech(start, stop, _joined(lines[start:stop]))
+            if lines[start].strip():
+                yield Speech(start, stop, _joined(lines[start:stop]))
+
+
+def _apart(upper: str, lower: str) -> bool:
+    """Whether two lines are translated apart. A short word with a full stop may be Mr. or Dr."""
+    last = TAG.sub("", upper).rstrip("\"'”’» \r")
+    finished = _FINISHED.match(last, len(last) - 1) if last else not upper.strip()
+    return bool(finished or not lower.strip() or _NEW_SPEAKER.match(lower))
 
 
 def _joined(lines: list[str]) -> str:
-    text = ""
-    for line in map(str.strip, lines):
-        edge = TAG.sub("", text)[-1:] + TAG.sub("", line)[:1]
-        text += line if not text or _NO_SPACE.search(edge) else " " + line
-    return text
+    lines = [line.strip() for line in lines]
+    edges = (upper[-1:] + lower[:1] for upper, lower in pairwise(TAG.sub("", s) for s in lines))
+    gaps = ["", *("" if _NO_SPACE.search(edge) else " " for edge in edges)]
+    return "".join(gap + line for gap, line in zip(gaps, lines))
 
 
 def _wrapped(text: str) -> list[str]:

@@ -56,6 +56,8 @@ def test_a_slot_stands_as_a_word_would(kind):
     ("line", "head", "core", "tail"),
     [
         ("- <i>Tom has cats.</i> 😀", "- <i>", "Tom has cats.", "</i> 😀"),
+        ("(Tom has cats.)", "(", "Tom has cats.", ")"),
+        ("**Tom** has cats.", "", "<mark1> Tom<mark2> has cats.", ""),
         ("2. Tom has cats.", "2. ", "Tom has cats.", ""),
         (
             "<p><b>Tom</b> has <i>cats</i></p>",
@@ -70,6 +72,14 @@ def test_a_slot_stands_as_a_word_would(kind):
 def test_what_surrounds_a_sentence_is_copied(line, head, core, tail):
     (each,) = masked(line)
     assert (each.head, seen(each), each.tail) == (head, core, tail)
+
+
+def test_an_items_number_is_told_from_a_range():
+    assert [masked(line, "zh")[0].head for line in ("3.汤姆来了", "5、6猫", "5、猫")] == [
+        "3.",
+        "",
+        "5、",
+    ]
 
 
 def test_a_placeholder_for_a_count_is_a_number():
@@ -94,6 +104,7 @@ def test_spans_get_the_spaces_of_the_target_language():
 
 
 def test_tags_hug_their_words_and_stay_nested():
+    assert answered("汤姆有**猫**吧", "zh", "Tom", "<mark1>", " cats", "<mark2>") == "Tom **cats**"
     line = "汤姆<b>有</b>了<i>猫</i>吧"
     answer = "Tom", "<mark3>", " cats", "<mark4>", "<mark1>", " has", "<mark2>", "."
     assert answered(line, "zh", *answer) == "Tom <i>cats</i> <b>has</b>."

@@ -9,6 +9,9 @@ from scratchnmt.text.sentences import is_chinese, join_sentences, split_sentence
     "marked",
     [
         "你好。|他说：“走吧！”|真的吗？！|好",
+        "他说：“你好。|我来了。”|然后走了。",
+        'He said, "I came. |I saw. |I left."',
+        "\udcff好。|好",
         '好。|"走吧。"|他走了。',
         "你好!|价格是3.5元。",
         'Hi! |Dr. J. Smith paid $3.50, e.g. in cash. |"Why?" she asked. |So did I. |The end',

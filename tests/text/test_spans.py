@@ -23,6 +23,10 @@ def marked(line, source="en", glossary=None):
         "Tom sees ⟦https://example.org/a_(b)?c=1&d=%20#e⟧, and (⟦www.example.org/x⟧).",
         "Tom sees ⟦https://example.org/{id}/x⟧. Mary sees ⟦a.b+c@mail.example.org⟧!",
         "Tom has ⟦notes.txt⟧, ⟦example.com/a⟧, ⟦/usr/bin/env⟧, ⟦C:\\Users\\me⟧, cats and/or dogs.",
+        "Tom sees ⟦bbc.co.uk⟧, ⟦t.co/abc⟧, ⟦a.tar.gz⟧, ⟦./run.sh⟧, ⟦src/main.rs⟧, e.g. at noon.",
+        "Tom sees -⟦https://a.org/b^c⟧ and...⟦josé@example.org⟧, ⟦#café⟧, ⟦o'neil@example.org⟧.",
+        "Tom has ⟦**⟧cats⟦**⟧, ⟦[⟧dogs⟦](https://a.org/b_(c))⟧, ⟦<0>⟧pens⟦</0>⟧, ⟦<a b='>'>⟧.",
+        "Tom has ⟦%zu⟧, ⟦%.*s⟧, ⟦__name__⟧, ⟦--dry-run⟧, ⟦½⟧, ⟦10⁶⟧, ⟦.5⟧, ⟦O'Brien⟧, ⟦Jean-Luc⟧.",
         "Tom sees ⟦@tom_1⟧ and ⟦#cats⟧ and ⟦`rm -r`⟧ and ⟦&amp;⟧.",
         "⟦{name}⟧ has ⟦%d⟧ cats, ⟦%1$s⟧, ⟦%(n).2f⟧, ⟦{{ x }}⟧, ⟦${y}⟧, ⟦{0:>3}⟧ and ⟦{}⟧.",
         'Tom sees ⟦<a href="https://example.org">⟧cats⟦</a>⟧⟦<br/>⟧ and ⟦👩‍👩‍👧⟧ and ⟦🇳🇴❤️👍🏽⟧.',
@@ -38,6 +42,8 @@ def test_what_is_kept_in_english(line):
 @pytest.mark.parametrize(
     "line",
     [
+        "是⟦-5⟧度，⟦5⟧点-⟦6⟧点，第⟦3⟧月台，⟦コーヒー⟧，⟦Hawaiʻi⟧。",
+        "看⟦https://a.org/wiki/北京⟧，看⟦https://a.org/?q=你好⟧ 或⟦https://a.org/⟧吧。",
         "我有⟦37⟧本书和⟦5kg⟧苹果。",
         "⟦Priya⟧是⟦New York Times⟧的⟦C++⟧老师，用⟦Wi-Fi⟧。",
         "请访问⟦https://example.org/a⟧吧，或者 ⟦me@example.org⟧。",
@@ -49,8 +55,8 @@ def test_what_is_kept_in_chinese(line):
 
 
 def test_a_number_arrives_in_plain_digits_unless_the_corpus_names_it():
-    assert marked("有３７％和٤٢个", "zh") == "有⟦37%⟧和⟦42⟧个"
-    assert marked("03月，12月，13月，3个月", "zh") == "⟦March⟧，⟦December⟧，⟦13⟧月，⟦3⟧个月"
+    assert marked("有３７％和٤٢个１，０００", "zh") == "有⟦37%⟧和⟦42⟧个⟦1,000⟧"
+    assert marked("03月5日，12月，13月，3个月", "zh") == "⟦March⟧⟦5⟧日，⟦December⟧，⟦13⟧月，⟦3⟧个月"
 
 
 def test_one_chance_pairing_names_no_number():
@@ -107,6 +113,24 @@ def test_a_vocabulary_shows_which_script_is_foreign():
 )
 def test_a_changed_span_is_lost(translation, missing):
     assert lost(find_spans("Priya有1,250只猫、{n}和{n}。", habits("zh")), translation) == missing
+
+
+def test_a_sign_and_a_decimal_point_are_part_of_a_number():
+    parts = find_spans("是-5度或3.5度", habits("zh"))
+    assert lost(parts, "5 or 35") == ["-5", "3.5"] and not lost(parts, "−5 or 3,5")
+
+
+@pytest.mark.parametrize(
+    ("term", "line"),
+    [
+        ("user’s guide", "the user's guide"),
+        ("می\u200cز", "می\u200cز"),
+        ("컴퓨터", "컴퓨터를"),
+        ("Node.js", "Node.js"),
+    ],
+)
+def test_a_term_is_found_however_the_line_is_tidied(term, line):
+    assert "⟦found⟧" in marked(line, "en", {term: "found"})
 
 
 def test_a_glossary_finds_whole_terms_and_the_longest_first():

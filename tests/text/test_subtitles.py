@@ -64,6 +64,12 @@ def test_a_model_that_keeps_tags_reads_each_speech_whole():
     assert translated(VTT, False).startswith(head + "<v Ann>[Hello] <b>[there]</b>\n<v Bo>[It is")
 
 
+def test_untidy_subrip_loses_no_speech():
+    text = "1\n0:01 -> 0:02\n\n{}\n\n{}\n\ufeff2\n0:03 --> 0:04\n{}\n"
+    found = translated(text.format("one", "two", "hi Mr.\nSmith"), True)
+    assert found == text.format("[one]", "[two]", "[hi Mr. Smith]")
+
+
 def test_a_translation_cannot_break_the_file():
     text = "1\n00:00:01,000 --> 00:00:02,000\nfirst\n\n2\n00:00:03,000 --> 00:00:04,000\nsecond\n"
     found = translated(text, True, lambda texts, numbers: ["", f"{numbers} --> 2"])
@@ -87,3 +93,11 @@ def test_html_keeps_its_structure():
     end = "</p><pre>x</pre><!-- y -->"
     assert whole == '<h1>[Tom\'s]</h1>\n<p>[A <a href="?a&copy=1">long way</a> &lt;]' + end
     assert cut == '<h1>[Tom\'s]</h1>\n<p>[A] <a href="?a&copy=1">[long way]</a> [&lt;]' + end
+
+
+def test_html_that_is_not_to_be_translated():
+    page = '<?xml a?><script src="a"/>{}<p translate="no">Ann</p><code-block>{}</code-block>'
+    texts = "one", "&#" + "9" * 5000 + ";"
+    assert translate_html([page.format(*texts)], bracketed, True) == [
+        page.format(*bracketed(texts, []))
+    ]
