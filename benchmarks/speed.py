@@ -46,8 +46,11 @@ def rivals(work: Workload, ours: Ours, compiling: bool) -> dict[str, Callable[[]
 
 
 def warm_up(trainer: Ours | Eager, rounds: int) -> tuple[float, float]:
-    """The summed loss of the first batch without dropout, and that of the last of the rounds."""
-    return trainer.exact_loss(), [trainer() for _ in range(rounds)][-1]
+    """The summed loss of the first batch without dropout, and that of the first of the rounds."""
+    losses = trainer.exact_loss(), trainer()
+    for _ in range(rounds - 1):
+        trainer()
+    return losses
 
 
 def race(

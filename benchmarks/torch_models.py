@@ -1,4 +1,4 @@
-"""The three architectures in PyTorch, sharing no arithmetic with scratchnmt.
+"""The three recurrent architectures in PyTorch, sharing no arithmetic with scratchnmt.
 
 `Luong` has the `state_dict` names of the CS224N assignment. `twin(model)` gives the PyTorch version
 of one of our models, with its weights. Sequences are time-major.

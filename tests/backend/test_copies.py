@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from scratchnmt.backend import fusable, gemm, make_key, operand
+from scratchnmt.backend import current, fusable, gemm, make_key, operand
 from scratchnmt.backend.cuda import CudaDevice
 from scratchnmt.backend.cuda.launch import Kernels
 from scratchnmt.checking.checks import tiny_config
@@ -107,6 +107,10 @@ def by_your_own_function(x, ones, ids):
     x[...] = 4
 
 
+def by_a_function_of_ours_with_no_kernel(x, ones, ids):
+    current().fused(by_array_code)(x, ones, ids=ids)
+
+
 @pytest.mark.parametrize(
     ("writers", "recordable", "rows", "rounded"),
     [
@@ -115,6 +119,7 @@ def by_your_own_function(x, ones, ids):
         ([by_array_code, by_array_code], True, [3, 3], True),
         ([by_kernel, by_kernel, by_product], True, [1, 2], True),
         ([by_kernel, by_kernel, by_product, by_kernel, by_kernel], True, [2, 2], False),
+        ([by_kernel, by_kernel, by_a_function_of_ours_with_no_kernel], True, [3, 2], True),
         ([by_kernel, by_kernel, by_array_code], False, [3, 2], True),
         ([by_kernel, by_kernel, by_your_own_function], False, [4, 2], True),
     ],
