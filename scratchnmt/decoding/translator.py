@@ -22,13 +22,13 @@ from scratchnmt.decoding.arguments import (
 from scratchnmt.decoding.beam import Hypothesis
 from scratchnmt.decoding.care import Care
 from scratchnmt.decoding.searcher import Searcher
+from scratchnmt.decoding.second_try import SecondTry
 from scratchnmt.decoding.translation import Translation, joined, text_of
 from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_PIECES
 from scratchnmt.storage.folder import read_model
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
-from scratchnmt.text.loops import repeats_itself, without_loops
 from scratchnmt.text.masking import Masked
 
 __all__ = ["Search", "Translation", "Translator", "load", "text_of"]
@@ -198,7 +198,10 @@ class Translator(Searcher):
         for masked, number in todo:
             masked.ids = clipped(masked.ids, MAX_PIECES, number)
         sources = [masked.ids for masked, _ in todo]
-        found = iter(self.hypotheses(sources, search, [number for _, number in todo]))
+        hypotheses = self.hypotheses(sources, search, [number for _, number in todo])
+        if self.care.keeps(search):
+            SecondTry(self, search).improve(sources, hypotheses)
+        found = iter(hypotheses)
         return [
             joined([self.write(each, next(found) if each.ids else [], search) for each in parts])
             for parts in read
@@ -206,29 +209,12 @@ class Translator(Searcher):
 
     def write(self, masked: Masked, found: list[Hypothesis], search: Search) -> list[Translation]:
         """The hypotheses as text. With none, what is known without the model."""
-        if self.care.keeps(search):
-            found = self.loopless(masked.ids, found, search)
         source = masked.pieces(masked.ids, self.source, of_source=True)
         translations = []
         for ids, total, score in found:
             text, pieces = self.care.write(masked, ids, search), masked.pieces(ids, self.target)
             translations.append(Translation(text, total, score, masked.ids, ids, source, pieces))
         return translations or [Translation(masked.head, 0.0, 0.0, [], [], [], [])]
-
-    def loopless(
-        self, source: list[int], found: list[Hypothesis], search: Search
-    ) -> list[Hypothesis]:
-        """The hypotheses with their loops cut out, and scored again. A source may repeat itself."""
-        shorter = [without_loops(each.ids, self.target.decode) for each in found]
-        if shorter == [each.ids for each in found] or repeats_itself(self.source.decode(source)):
-            return found
-        with self.device.active(), np.errstate(all="ignore"):
-            totals = scoring.log_likelihoods(self.models, [source] * len(found), shorter).tolist()
-        penalty = 0 if search.sample else search.length_penalty
-        again = (
-            Hypothesis(ids, t, t / (len(ids) + 1) ** penalty) for ids, t in zip(shorter, totals)
-        )
-        return sorted(again, key=lambda each: -each.score)
 
 
 def clipped(ids: list[int], limit: int, number: int) -> list[int]:

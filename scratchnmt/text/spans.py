@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 import regex
 
 from scratchnmt.text import patterns
+from scratchnmt.text.dates import dates
 from scratchnmt.text.glossary import Glossary
 from scratchnmt.text.habits import CASED_WORD, Habits
 from scratchnmt.text.slots import Kind
@@ -75,12 +76,6 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
                 if habits.knows_most_words or not first:
                     yield start, end, word
 
-    def named_numbers(text: str) -> Found:
-        for start, end, number in _numbers(text):
-            name = habits.named_numbers.get(number.lstrip("0") + text[end : end + 1])
-            if name and text[start - 1 : start] != "第":  # which makes it an ordinal
-                yield start, end + 1, name
-
     def symbols(text: str) -> Found:
         return (found for found in _matches(_SYMBOL)(text) if found[2][0] not in habits.symbols)
 
@@ -96,7 +91,8 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
         parts = _recased(parts, habits)
         parts = parts if habits.capitalises_nouns else _cut(parts, names, Kind.NAME)
     if not plain:
-        parts = _cut(_cut(parts, named_numbers, Kind.NAME), _numbers, Kind.NUMBER)
+        parts = _cut(parts, lambda text: dates(text, habits), Kind.NAME)
+        parts = _cut(parts, _numbers, Kind.NUMBER)
         parts = _cut(parts, symbols, Kind.WORD)
     return _merged(parts)
 

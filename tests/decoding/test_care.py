@@ -59,6 +59,22 @@ def test_a_loop_is_cut_out_and_scored_again(model, monkeypatch):
     assert model.translate(["汤姆有猫猫猫"]) == model.translate(["猫"], raw=True) != [best.text]
 
 
+def test_a_sentence_without_its_stop_is_translated_with_it(model):
+    (without,), (whole,), (word,) = model.n_best(["汤姆有两猫", "汤姆有两猫。", "猫"], 1)
+    assert without.source_pieces == whole.source_pieces and without.text == whole.text
+    assert word.source_pieces[-1] != "。" and word.text == "cats"
+
+
+def test_a_slot_that_was_forced_in_late_gets_a_wider_search(model, monkeypatch):
+    late, run = [*model.target.encode("Tom has two cats. Mary sees"), SLOTS[0]], model.run
+
+    def narrow_fails(sources, search, *rest):
+        return run(sources, search, *rest) if search.beam_size > 5 else [[Hypothesis(late, 0, 0)]]
+
+    monkeypatch.setattr(model, "run", narrow_fails)
+    assert model.translate(["玛丽看见Priya。"]) == ["Mary sees Priya."]
+
+
 def test_raw_gives_the_text_as_it_is_and_agrees_with_score(model, caplog):
     ((best,),) = model.n_best(["Priya有37猫。"], 1, raw=True)
     assert "Priya" not in best.text and not set(best.pieces) & set(model.target.pieces(SLOTS))

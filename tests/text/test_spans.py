@@ -56,7 +56,12 @@ def test_what_is_kept_in_chinese(line):
 
 def test_a_number_arrives_in_plain_digits_unless_the_corpus_names_it():
     assert marked("有３７％和٤٢个１，０００", "zh") == "有⟦37%⟧和⟦42⟧个⟦1,000⟧"
-    assert marked("03月5日，12月，13月，3个月", "zh") == "⟦March⟧⟦5⟧日，⟦December⟧，⟦13⟧月，⟦3⟧个月"
+    assert marked("03月5日，12月，13月，3个月", "zh") == "⟦5 March⟧，⟦December⟧，⟦13⟧月，⟦3⟧个月"
+
+
+def test_a_date_is_one_span_and_needs_no_units():
+    assert marked("2024年3月5号，2024年11月5日", "zh") == "⟦5 March 2024⟧，⟦2024-11-05⟧"
+    assert marked("1987年，37年，1990年代", "zh") == "⟦1987⟧，⟦37⟧年，⟦1990⟧年代"
 
 
 def test_one_chance_pairing_names_no_number():
