@@ -1,6 +1,8 @@
 """Exchanging trained models with the CS224N assignment. The files: docs/course.md."""
 
 import logging
+import os
+import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 from scratchnmt.options import Options, flag
 from scratchnmt.storage.claim import claim
-from scratchnmt.storage.files import patiently, replacing, write_tensors
+from scratchnmt.storage.files import patiently, saving, sync, write_bytes, write_tensors
 from scratchnmt.storage.folder import (
     Description,
     SearchDefaults,
@@ -130,13 +132,28 @@ def export_course(
     if "options" in description.training:  # trained here, where zeros follow a sentence's end
         tensors[SOURCE][PAD] = 0  # the course's convolution reads this row there
     out.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as drafts:  # all are written before any is renamed, and the weights last
-        write_tensors(drafts.enter_context(replacing(out / WEIGHTS)), tensors)
+    with staging(out) as new:
+        write_tensors(new / WEIGHTS, tensors)
         for name, data in vocabulary_files(source, target).items():
-            drafts.enter_context(replacing(out / name)).write_bytes(data)
-        if (out / WEIGHTS).exists():  # old weights must never meet a new vocabulary
-            patiently(Path.unlink, out / WEIGHTS)
+            write_bytes(new / name, data)
+        swap(new, out)
     return description.model
+
+
+def swap(new: Path, out: Path) -> None:
+    """Put the files of `new` in place of those in `out`, or else put the old ones back.
+
+    The weights leave first and arrive last, so that they never meet the other's vocabulary.
+    """
+    moves = [(out / name, new / f"old.{name}") for name in FILES if (out / name).exists()]
+    moves += [(new / name, out / name) for name in reversed(FILES)]
+    with saving(out), ExitStack() as undo:
+        for start, end in moves:
+            patiently(os.replace, start, end)
+            undo.callback(patiently, os.replace, end, start)
+        sync(out)
+        undo.pop_all()
+    shutil.rmtree(new, ignore_errors=True)
 
 
 def foreign_options(description: Description) -> list[str]:

@@ -5,15 +5,20 @@ import atexit
 import logging
 import os
 import shutil
+import sys
 import tempfile
 import tokenize
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from scratchnmt.backend import CPU
+from scratchnmt.checking.checks import BATCH, KEY, tiny_config
 from scratchnmt.errors import UserError
-from scratchnmt.models import ARCHITECTURES, EncoderDecoder, architecture
+from scratchnmt.layers import Weights
+from scratchnmt.models import ARCHITECTURES, EncoderDecoder, Loss, architecture, build_model
 from scratchnmt.models.files import is_file_name
-from scratchnmt.options import suggestion
+from scratchnmt.options import plain, suggestion
 from scratchnmt.storage.description import Description
 from scratchnmt.storage.extract import definition, origin
 from scratchnmt.storage.layout import CODE
@@ -21,9 +26,7 @@ from scratchnmt.storage.layout import CODE
 log = logging.getLogger("scratchnmt")
 
 EXTRACT = "user_model.py"  # the file that is made for a class given in Python
-NO_SOURCE = (
-    'raise RuntimeError("This model was trained from a class that had no source to keep.")\n'
-)
+NO_SOURCE = 'raise RuntimeError("The class of this model had no source to keep.")  # loss {}\n'
 
 _classes: dict[str, type[EncoderDecoder]] = {}  # those that this process has, by their source
 
@@ -41,26 +44,43 @@ def given_architecture(arch: object) -> Architecture:
     for name, kind in ARCHITECTURES.items():
         if arch is kind or (isinstance(arch, str) and arch == name):
             return Architecture(name, kind, {})
-    if isinstance(arch, str) and is_file_name(arch):
-        file, _, name = arch.rpartition(":")
-        kind, path = architecture(arch), Path(file).expanduser()
-        file, text, folder = path.name, read_source(path), path.parent
-    elif isinstance(arch, type) and issubclass(arch, EncoderDecoder):
-        kind, name, file, folder = arch, arch.__name__, EXTRACT, origin(arch).parent
-        text = definition(kind) or NO_SOURCE
-        if text == NO_SOURCE:
-            log.warning(
-                f"The source of {name} cannot be kept, so only this process can load the model. "
-                "Define the class at the top level of a file or a notebook."
-            )
-    else:
+    if isinstance(arch, type) and issubclass(arch, EncoderDecoder):
+        return from_class(arch)
+    if not (isinstance(arch, str) and is_file_name(arch)):
         raise UserError(
             f"--arch is one of {', '.join(ARCHITECTURES)}, or FILE.py:Class; not {arch!r:.80}."
             + suggestion(str(arch), ARCHITECTURES)
         )
-    found = Architecture(f"{file}:{name}", kind, with_neighbours({file: text}, folder))
-    _classes[key(found.name, found.code)] = kind
-    return found
+    file, _, name = arch.rpartition(":")
+    kind, path = architecture(arch), Path(file).expanduser()
+    code = with_neighbours({path.name: read_source(path)}, path.parent)
+    return Architecture(f"{path.name}:{name}", kind, code)
+
+
+def from_class(kind: type[EncoderDecoder]) -> Architecture:
+    """The source that is cut out for a class is kept only if it computes what the class does."""
+    name, expected = f"{EXTRACT}:{kind.__name__}", tiny_loss(kind)
+    if text := definition(kind):
+        code = with_neighbours({EXTRACT: text}, origin(kind).parent)
+        with suppress(UserError):
+            if tiny_loss(class_of(name, code, Path())) == expected:
+                return Architecture(name, kind, code)
+    log.warning(
+        f"The source of {kind.__name__} cannot be kept, so only this process can load the model. "
+        "Define the class, and all that it uses, at the top level of a file or a notebook."
+    )
+    code = {EXTRACT: NO_SOURCE.format(expected)}
+    _classes[key(name, code)] = kind
+    return Architecture(name, kind, code)
+
+
+def tiny_loss(kind: type[EncoderDecoder]) -> str | None:
+    """Tells classes apart by what they compute. One that fails is left to the gradient check."""
+    with suppress(Exception), CPU.active():
+        model = build_model(tiny_config(kind, **kind.CHECKS[0]), kind)
+        Weights(model).initialise(0, 1.0)
+        return f"{Loss(model).forward(BATCH, KEY)[0].sum():.5f}"
+    return None
 
 
 def read_source(path: Path) -> str:
@@ -75,6 +95,12 @@ def with_neighbours(code: dict[str, str], folder: Path) -> dict[str, str]:
         for node in ast.walk(ast.parse(unread.pop())):
             modules = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
             modules += [node.module] if isinstance(node, ast.ImportFrom) and node.module else []
+            for package in {module.partition(".")[0] for module in modules} - {"scratchnmt"}:
+                if package not in sys.stdlib_module_names and any((folder / package).glob("*.py")):
+                    log.warning(
+                        f"The model keeps no copy of the package {folder / package}, and will load "
+                        "only where that can be imported. Files beside the model's own are kept."
+                    )
             for path in (folder / f"{module}.py" for module in modules):
                 if path.name not in code and path.is_file():
                     code[path.name] = read_source(path)
@@ -91,11 +117,23 @@ def stored_class(description: Description, place: Path, trust_code: bool) -> typ
     name, code = description.model.arch, description.code
     if name in ARCHITECTURES:
         return ARCHITECTURES[name]
-    if not trust_code:
+    if plain(trust_code) is not True:
         raise UserError(
             f"{place} has an architecture of its own, {name}, and loading it runs the Python in "
             f"{place / CODE}. If you trust it, add --trust-code (in Python, trust_code=True)."
         )
+    kind = class_of(name, code, place)
+    if code.get(EXTRACT, "").startswith("raise ") and code[EXTRACT] != NO_SOURCE.format(
+        tiny_loss(kind)
+    ):
+        raise UserError(
+            f"The class of {place} has been changed since, and no source of it is kept."
+        )
+    return kind
+
+
+def class_of(name: str, code: dict[str, str], place: Path) -> type[EncoderDecoder]:
+    """Run the code, once in a process. `place` is for messages."""
     if key(name, code) not in _classes:
         folder = Path(tempfile.mkdtemp())  # a packed model has no files to import
         atexit.register(shutil.rmtree, folder, ignore_errors=True)

@@ -65,6 +65,9 @@ def definition(kind: type) -> str | None:
                 kept.add(index)
                 wanted += globals_read(tables[index])
     lines = [sources[index] for index in sorted(kept)]
+    for name, value in vars(kind).items():
+        if is_constant(value) and not name.startswith("_"):
+            lines.append(f"{kind.__name__}.{name} = {value!r}")
     futures = [line for line in lines if line.startswith("from __future__")]
     return "\n".join([*futures, *sorted(constants), *(x for x in lines if x not in futures)]) + "\n"
 

@@ -7,11 +7,11 @@ readers prefer what is in READY, and whoever next claims the folder finishes mov
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from scratchnmt.storage.files import patiently, saving, sync
-from scratchnmt.storage.layout import CONFIG, NEW, READY, STATE, own_files
+from scratchnmt.storage.layout import CODE, CONFIG, NEW, READY, STATE, own_files
 
 
 @contextmanager
@@ -50,6 +50,10 @@ def settle(folder: Path) -> None:
             clear(folder)
             patiently(os.replace, ready / CONFIG, folder / CONFIG)
             sync(folder)
+        if (ready / CODE).exists() and (folder / CODE).exists():  # which holds the user's files
+            for path in list((ready / CODE).iterdir()):
+                patiently(os.replace, path, folder / CODE / path.name)
+            (ready / CODE).rmdir()
         for path in list(ready.iterdir()):
             patiently(os.replace, path, folder / path.name)
         sync(folder)
@@ -60,6 +64,8 @@ def clear(folder: Path) -> None:
     """Remove the files of an earlier run, and nothing else."""
     for path in own_files(folder):
         remove(path)
+    with suppress(OSError):
+        (folder / CODE).rmdir()  # if it is empty
 
 
 def remove(path: Path) -> None:

@@ -60,6 +60,7 @@ class Trainer:
         fixed |= description.model.own
         self.progress = Progress(recipe=fixed | description.training["fingerprint"])
         self.rate = 0.0
+        self.rewound_from_ruin = False  # such a failure must not count against the saved run
 
     def load_corpus(self) -> None:
         description, self.data, self.variation = self.description, read_cache(self.folder), None
@@ -189,10 +190,12 @@ class Trainer:
         progress.validated_step, progress.validated_tenths = progress.step, int(10 * self.spent())
         stale = stagnates(scores, progress.best, options.select_by)
         progress.stale = progress.stale + 1 if stale else 0
+        self.rewound_from_ruin = False
         if improves(scores, progress.best, options.select_by):
             progress.best, progress.best_step = scores, progress.step
         elif options.schedule == "plateau":
             progress.failures += 1
+            self.rewound_from_ruin = self.group.lead(self.probe.diverged)
             log.info("No better: back to step %d, at half the rate.", progress.best_step)
             progress.updates = self.checkpoints.rewind(progress.best_step).updates
 
@@ -213,7 +216,7 @@ class Trainer:
 
     def save(self) -> None:
         """Write the state, unless it is ruined. A staged run that has a model then moves in."""
-        if self.group.lead(self.probe.diverged):
+        if self.rewound_from_ruin or self.group.lead(self.probe.diverged):
             return
         self.progress.metrics_bytes = self.group.lead(self.journal.sync)
         self.group.lead(lambda: self.checkpoints.write(self.progress))

@@ -180,7 +180,9 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
         raise damaged(folder / CONFIG, error) from error
 
     name, kind, code = architecture_of(presets.merge(layers), description, folder)
-    if name == description.model.arch and code != description.code:
+    if changed := differences(["arch"], {"arch": description.model.arch}, {"arch": name}):
+        raise UserError(f"Cannot resume {folder}: {changed}. Leave out --arch.")
+    if code != description.code:
         raise UserError(
             f"Cannot resume {folder}: the source of {name} has changed. Leave out --arch and add "
             "--trust-code to go on with the run's own copy, or start anew with --init-from."
@@ -210,6 +212,12 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
                     f"Cannot resume {folder}: the corpus has changed ({', '.join(parts)}). "
                     "Give the same data, or train on the new data with --init-from."
                 )
+            if (
+                settings.get("pair") != stored.get("pair")
+                and corpus.languages != description.languages
+            ):
+                was = "-".join(description.languages)
+                raise UserError(f"Cannot resume {folder}: its --pair is {was}. Leave out --pair.")
             data, _ = encode(corpus, description.source, description.target, options)
         write_cache(folder, data, origin(settings))
     updated = {name: value for name, value in training.items() if name != "more_data"}

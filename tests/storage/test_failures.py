@@ -135,6 +135,21 @@ def test_importing(tmp_path):
     assert not (folder / "state.safetensors").exists() and not (folder / "cache").exists()
 
 
+def test_an_export_that_cannot_take_its_place_leaves_the_old_one(tmp_path, monkeypatch):
+    export_course(trained(**COURSE), tmp_path)
+    before, other, real = contents(tmp_path), trained(**COURSE, pair="en-de"), os.replace
+
+    def replace(start, end):
+        if Path(end) == tmp_path / "vocab.json" and Path(start).name == "vocab.json":
+            refusing(errno.EIO)()
+        real(start, end)
+
+    monkeypatch.setattr(os, "replace", replace)
+    with pytest.raises(UserError, match="Could not save"):
+        export_course(other, tmp_path, overwrite=True)
+    assert contents(tmp_path) == before
+
+
 OUTPUTS = {
     "translate": ("out.txt", "-i", "{corpus}/dev.de"),
     "evaluate": ("out.txt", "--data", "{corpus}"),

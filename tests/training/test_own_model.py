@@ -69,6 +69,13 @@ def test_it_trains_resumes_and_loads_from_its_copy_only_when_trusted(tmp_path, a
         ("train", "--init-from", folder, "--out", calm / "x"),
     ):
         assert "--trust-code" in refusal(*words)
+    with pytest.raises(UserError, match="--trust-code"):
+        scratchnmt.load(folder, trust_code="no")
+    edited = shutil.copytree(folder, tmp_path / "edited") / "config.json"
+    config = json.loads(edited.read_text())
+    config["training"]["options"]["arch"] = "luong"
+    edited.write_text(json.dumps(config))
+    assert "--arch was" in refusal("train", "--resume", "--out", edited.parent, "--arch", "luong")
     assert command("pack", folder, "-o", tmp_path / "early.zip").exit_code == 0
     assert not code._classes  # none of those ran the source
     assert command(*resume, "--trust-code").exit_code == 0
@@ -100,13 +107,17 @@ def scaled(x):
     return x * SCALE
 
 class Loud(Luong):
+    shift = 0.0
+
     def encode(self, x, lengths, key):
-        folder = scaled(x)
+        folder = scaled(x) + self.shift
         return super().encode(folder, lengths, key)
 
     def encode_backward(self, dcontext, cache):
         return scaled(super().encode_backward(dcontext, cache))
 
+for Loud.shift in 0.0, 0.5:
+    pass
 Loud.OPTIONS = Luong.OPTIONS | dict(cell=Luong.OPTIONS["cell"]._replace(default="gru"))
 folder = scratchnmt.train(arch=Loud, **{settings})
 print(scratchnmt.load(folder, trust_code=True).score({lines}, {lines}))
@@ -136,12 +147,21 @@ def test_a_class_in_a_notebook_is_taken_from_the_latest_cells(tmp_path, monkeypa
 
 
 def test_a_class_whose_source_cannot_be_kept_serves_its_own_process(tmp_path, caplog):
-    class Local(Luong):
-        pass
+    def with_gain(gain):
+        class Local(Luong):
+            def encode(self, x, lengths, key):
+                return super().encode(x * gain, lengths, key)
 
-    folder = train(tmp_path, arch=Local, max_steps=1)
+            def encode_backward(self, dcontext, cache):
+                return super().encode_backward(dcontext, cache) * gain
+
+        return Local
+
+    folder = train(tmp_path / "first", arch=with_gain(1), max_steps=1)
     assert "only this process" in caplog.text
-    assert scratchnmt.load(folder, trust_code=True).translate(LINES)
+    before = scratchnmt.load(folder, trust_code=True).score(LINES, LINES)
+    train(tmp_path / "second", arch=with_gain(-3), max_steps=1)
+    assert scratchnmt.load(folder, trust_code=True).score(LINES, LINES) == before
     forget()
     with pytest.raises(UserError, match="no source"):
         scratchnmt.load(folder, trust_code=True)
@@ -181,3 +201,15 @@ def test_a_flag_that_an_architecture_does_not_read_is_warned_of(tmp_path, monkey
     train(tmp_path, arch="plain", max_steps=1)
     assert "--dropout means nothing to --arch plain. It has none." in caplog.text
     assert "--layer-norm" not in caplog.text
+
+
+def test_overwriting_replaces_the_kept_source_and_no_file_of_the_users(tmp_path, arch, caplog):
+    folder = shutil.copytree(trained(), tmp_path / "model")
+    for package in folder / "architecture", tmp_path / "parts":
+        package.mkdir()
+        (package / "mine.py").write_text("")
+    (tmp_path / "factors.py").write_text("import parts.mine\nONE = 1")
+    for change, kept in ({"arch": arch}, {"loud", "factors"}), ({}, set()):
+        train(folder, overwrite=True, max_steps=1, **change)
+        assert {path.stem for path in (folder / "architecture").iterdir()} == {"mine", *kept}
+    assert "no copy of the package" in caplog.text

@@ -266,3 +266,17 @@ def test_a_run_begun_on_numpy_resumes_on_whatever_kernels_there_are(tmp_path, at
         train(tmp_path, kernels="numpy")
     scratchnmt.train(out=tmp_path, resume=True, device="cpu")
     assert [row.get("loss", 0) for row in rows(tmp_path)] == pytest.approx(expected, rel=1e-3)
+
+
+def test_failures_by_divergence_do_not_finish_a_plateau(tmp_path, caplog):
+    train(tmp_path, schedule="plateau", valid_every=2, max_steps=4)
+    again = {"out": tmp_path, "resume": True, "save_every": 0, "device": "cpu"}
+    scratchnmt.train(**again, lr=1000, max_steps=40)
+    assert "The save of step 4 is untouched" in caplog.text
+    assert rows(scratchnmt.train(**again, lr=0.01, max_steps=8))[-1]["step"] == 8
+
+
+def test_two_files_are_not_resumed_as_other_languages(tmp_path):
+    train(tmp_path, data=None, train=(corpus() / "train.de", corpus() / "train.en"), max_steps=1)
+    with pytest.raises(UserError, match="its --pair is de-en"):
+        scratchnmt.train(out=tmp_path, resume=True, pair="fr-es")
