@@ -71,6 +71,6 @@ def table(scores: dict[str, Any]) -> Iterator[str]:
     yield f"95% confidence intervals: BLEU {bleu}, chrF {chrf}"
     yield "Copying the source scores: BLEU {copy_bleu:.1f}, chrF {copy_chrf:.1f}".format(**scores)
     for line in scores.get("worst", ()):
-        yield f"\nLine {line['line']}, chrF {line['chrf']:.1f}"
+        yield f"\nPair {line['line']}, chrF {line['chrf']:.1f}"
         for name in "source", "reference", "translation":
             yield f"  {name:<13}{one_line(line[name])}"

@@ -50,6 +50,8 @@ def command(
     and sentences that two splits share. With --model it also finds pairs that do not seem to
     translate each other.
     """
+    from scratchnmt.corpus.files import TextFile
+    from scratchnmt.corpus.formats import READERS
     from scratchnmt.corpus.inspection import inspect
     from scratchnmt.corpus.languages import warn_if_reversed
     from scratchnmt.corpus.locate import files_of
@@ -62,6 +64,9 @@ def command(
         raise UserError("--reject-below and --ranked need a --model to score the pairs.")
     if len({Path(path).resolve() for path in outputs.values()}) < len(outputs):
         raise UserError("--kept, --rejected and --ranked each need a file of their own.")
+    for path in outputs.values():
+        if TextFile(Path(path)).suffix in READERS:
+            raise UserError(f"inspect cannot write the format of {path}. End it in .tsv or .csv.")
     translator = load(model, **flags.take_device(given)) if model else None
     given = {name: value for name, value in given.items() if value not in (None, ())}
     if not given.get("data") and not given.get("train"):

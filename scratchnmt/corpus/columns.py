@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
 
 from scratchnmt.corpus.delimited import Row
 from scratchnmt.corpus.files import TextFile
 from scratchnmt.corpus.languages import Two, closest, is_language, is_well_known, language_code
+from scratchnmt.corpus.names import order_in_name, spaced
 from scratchnmt.errors import UserError
 
 _ROLES = [("source", "target"), ("src", "tgt"), ("src", "trg"), ("input", "output")]
-_ROLES += [("original", "translation"), ("original", "translated"), ("原文", "译文")]
-_FILLER = "(sentence|sent|text|word|phrase|line|col|column|lang|language)s?[0-9]*|[ab012]"
+_ROLES += [("original", "translation"), ("original", "translated"), ("prompt", "completion")]
+_ROLES += [("原文", "译文")]
+_NOUNS = "sent(ence)?|text|word|phrase|line|segment|string|value|col(umn)?|lang(uage)?"
+_FILLER = f"({_NOUNS})s?[0-9]*|[ab012]"
 _LABEL = "|".join([_FILLER, "question|answer|index", *(name for role in _ROLES for name in role)])
 _ROW_NUMBERS = "id", "no"  # more often than they are Indonesian and Norwegian
 _TATOEBA_CREDIT = "CC-BY 2.0 (France) Attribution: tatoeba.org"  # begins the third cell
@@ -20,7 +22,7 @@ SENTENCE = "."  # stands for a cell that is too long to be a label, or is punctu
 
 def words_of(cell: str, without: str = "") -> str:
     """A cell's words in lower case, parted by hyphens, except those that match `without`."""
-    words = re.findall(r"[^\W_]+", cell.casefold())
+    words = re.findall(r"[^\W_]+", spaced(cell).casefold().replace("句子", ""))
     if len(words) > 5 or re.search(r"[.!?。！？]\s*$|[,;\t]", cell):
         return SENTENCE
     return "-".join(word for word in words if not re.fullmatch(without, word))
@@ -37,8 +39,14 @@ def find_header(rows: list[Row], languages: Two | None, names: Sequence[str]) ->
     if known := set(filter(is_well_known, found)):  # beside one of these, `shp` is a code too
         labels |= set(map(language_code, found if "".join(row[1]).islower() else known))
     ours = [name for name in found if closest(name, languages or ())]
-    names_one = len(ours) == 1 and re.fullmatch(r"\w{4,}", ours[0])  # English, not en or In
+    names_one = len(ours) == 1 and (re.fullmatch(r"\w{4,}", ours[0]) or stands_out(rows))
     return row if len(labels) > 1 or names_one else None
+
+
+def stands_out(rows: list[Row]) -> bool:
+    """Whether the first row alone holds no sentence."""
+    sentences = [SENTENCE in map(words_of, cells) or not all(cells[:2]) for _, cells in rows]
+    return not sentences[0] and sum(sentences) > max(1, 0.9 * len(rows[1:]))
 
 
 def find_columns(
@@ -51,6 +59,8 @@ def find_columns(
         places = [int(name) - 1 for name in names if 1 <= int(name) <= width]
     elif not names and not header:
         places, languages = _by_name(file, rows, languages)
+    elif languages and places and not names and not all(_places(n, cells) for n in languages):
+        places = _by_role(file, rows, cells, places, languages)
     elif not (places or names or languages):
         places = list(named)
     if len(places) != 2 or (width > 2 and not names and _hold_no_text(rows, header, places)):
@@ -72,28 +82,44 @@ def _named(cells: list[str], languages: Two | None, names: Sequence[str]) -> lis
 
 def _places(name: str, cells: list[str]) -> list[int]:
     """The cells that are this name as they stand, or else once their other labels are left out."""
-    found = [i for i, cell in enumerate(cells) if cell.strip().casefold() == name.casefold()]
+    found = [i for i, cell in enumerate(cells) if cell.strip(" .").casefold() == name.casefold()]
     for without in ("", _FILLER) if words_of(name) not in ("", SENTENCE) else ():
         found = found or [i for i, c in enumerate(cells) if words_of(c, without) == words_of(name)]
-    return found or closest(name, [words_of(cell, _LABEL) for cell in cells])
+    return found or closest(name, [words_of(c[:4].rstrip(".") + c[4:], _LABEL) for c in cells])
 
 
 def _languages_in(cells: list[str]) -> dict[int, str]:
     """The columns that are named for a language, as `eng_Latn` and `French sentences` are."""
     found = {i: name for i, c in enumerate(cells) if is_language(name := words_of(c, _LABEL))}
+    found = {i: n for i, n in found.items() if n.partition("-")[0] not in {*found.values()} - {n}}
     surer = {i: name for i, name in found.items() if is_well_known(name)}
     return found if len(found) < 3 else {i: n for i, n in surer.items() if n not in _ROW_NUMBERS}
 
 
 def _hold_no_text(rows: list[Row], header: Row | None, places: Sequence[int]) -> bool:
-    """Whether one of these columns repeats a label all the way down, or numbers the rows."""
+    """Whether one of these columns repeats a few labels, or holds numbers or identifiers."""
     for i in places:
-        cells = [words_of(row[1][i]) for row in rows if len(row[1]) > i and row is not header]
+        cells = [row[1][i].strip() for row in rows[1:] if len(row[1]) > i and row is not header]
         may_count = not header or words_of(header[1][i]) in _ROW_NUMBERS
-        repeats = len(set(cells)) == 1 and cells[0] != SENTENCE
-        if len(cells) > 2 and (repeats or (may_count and "".join(cells).isdecimal())):
+        counts = may_count and all(re.fullmatch(r"[!-~]*[0-9][!-~]*", cell) for cell in cells)
+        repeats = 2 * len(set(cells)) <= len(cells) + 1 and SENTENCE not in map(words_of, cells)
+        if len(cells) > 1 and (counts or repeats):
             return True
     return False
+
+
+def _by_role(
+    file: TextFile, rows: list[Row], header: list[str], places: list[int], pair: Two
+) -> list[int]:
+    """The table's source may be the pair's target, as `src_lang` or the file's name can show."""
+    codes = list(map(language_code, pair))
+    labels = [words_of(cell, "text|sentence").removesuffix("uage") for cell in header]
+    tags = [labels.index(tag) for i in places if (tag := f"{labels[i]}-lang") in labels]
+    full = [cells for _, cells in rows if cells is not header and len(cells) == len(header)]
+    orders = [[language_code(cells[i]) for i in tags] for cells in full if len(tags) == 2]
+    orders = orders or [order_in_name(file.spelt_name, pair) or codes]
+    agreed = orders.count(orders[0]) == len(orders) and sorted(orders[0]) == sorted(codes)
+    return [] if not agreed else places if orders[0] == codes else places[::-1]
 
 
 def _by_name(file: TextFile, rows: list[Row], pair: Two | None) -> tuple[list[int], Two | None]:
@@ -104,11 +130,9 @@ def _by_name(file: TextFile, rows: list[Row], pair: Two | None) -> tuple[list[in
         if pair and (codes.count("en") != 1 or stranger):
             raise UserError(f"{file} has {other} and English. Use --pair {other}-en or en-{other}.")
         return [0, 1] if codes[:1] == ["en"] else [1, 0], pair or (other, "en")
-    words = [language_code(word) for word in re.split(r"[\W_2]+", file.name)[:-1] if word != "to"]
-    if not pair and len(words) == 2 and all(map(is_well_known, words)):
-        return [0, 1], (words[0], words[1])
-    backwards = len(set(codes)) == 2 and (codes[1], codes[0]) in pairwise(words)
-    return [1, 0] if backwards else [0, 1], pair
+    if not (order := order_in_name(file.spelt_name, pair)):
+        return [0, 1], pair
+    return [1, 0] if order == codes[::-1] else [0, 1], pair or (order[0], order[1])
 
 
 def tatoeba_language(file: TextFile, rows: list[Row], pair: Two | None) -> str | None:

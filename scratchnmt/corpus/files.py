@@ -29,10 +29,13 @@ class TextFile:
         return f"{self.path}:{self.member}" if self.member else str(self.path)
 
     @property
+    def spelt_name(self) -> str:
+        return PurePosixPath(self.member).name if self.member else self.path.name
+
+    @property
     def name(self) -> str:
         """The last part of its name, in lower case and without .gz."""
-        name = PurePosixPath(self.member).name if self.member else self.path.name
-        return name.lower().removesuffix(".gz")
+        return self.spelt_name.lower().removesuffix(".gz")
 
     @property
     def suffix(self) -> str:

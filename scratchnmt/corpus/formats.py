@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 import re
 from collections.abc import Callable, Iterator
 from importlib import import_module
@@ -33,14 +34,15 @@ log = logging.getLogger("scratchnmt")
 def _rows(records: Iterator[Record]) -> Iterator[Row]:
     head = list(islice(records, _RECORDS_WITH_THE_FIELDS))
     names = list({name: None for _, fields in head for name in fields})
-    yield 0, names
+    if not "".join(names).isdecimal():  # lists have no header
+        yield 0, names
     for number, fields in chain(head, records):
         yield number, [fields.get(name, "") for name in names]
 
 
 def _text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():  # a workbook stores 3 as 3.0
-        value = int(value)
+    if isinstance(value, float):  # a workbook stores 3 as 3.0, and pandas an empty cell as NaN
+        value = None if math.isnan(value) else int(value) if value.is_integer() else value
     if isinstance(value, bytes):
         value = value.decode()
     return "" if value is None else str(value).replace("\n", " ")
@@ -75,6 +77,21 @@ def _json(file: TextFile, encoding: str | None) -> Iterator[Record]:
         ) from None
 
 
+def _languages_of(unit: Any, source: str) -> dict[str, str]:
+    """The text under each tag, and under its bare code if the unit has no other form of it.
+
+    Merged memories tag some units `en` and others `en-US`. The source language comes first.
+    """
+    tagged = {
+        (side.get(_XML_LANG) or side.get("lang", "")).lower(): _text("".join(segment.itertext()))
+        for side in unit.iterchildren("{*}tuv")
+        for segment in side.iterchildren("{*}seg")
+    }
+    codes = [tag.partition("-")[0] for tag in tagged]
+    bare = {code: text for code, text in zip(codes, tagged.values()) if codes.count(code) == 1}
+    return ({source: ""} if source in bare else {}) | bare | tagged
+
+
 def _tmx(file: TextFile, encoding: str | None) -> Iterator[Record]:
     """Unit by unit, so that the tree never grows. No entity is expanded and no DTD is read."""
     from lxml import etree
@@ -92,17 +109,10 @@ def _tmx(file: TextFile, encoding: str | None) -> Iterator[Record]:
                         f"{file}, line {unit.sourceline}: an XML entity is never expanded, since "
                         "one can read other files. Write its text in its place."
                     )
-                source = source or unit.get("srclang", "").lower()
+                source = source or unit.get("srclang", "").lower().partition("-")[0]
                 etree.strip_elements(unit, *_TMX_MARKUP, with_tail=False)
-                fields = {
-                    (side.get(_XML_LANG) or side.get("lang", "")).lower(): _text(
-                        "".join(s.itertext())
-                    )
-                    for side in unit.iterchildren("{*}tuv")
-                    for s in side.iterchildren("{*}seg")
-                }
-                if fields:
-                    yield unit.sourceline, {source: ""} | fields if source in fields else fields
+                if fields := _languages_of(unit, source):
+                    yield unit.sourceline, fields
                 unit.clear()
                 while unit.getprevious() is not None:
                     del unit.getparent()[0]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scratchnmt.corpus.audit import COPY, FORM, Mask, audit
-from scratchnmt.corpus.languages import language_code, warn_if_swapped
+from scratchnmt.corpus.languages import UNNAMED, is_well_known, language_code, warn_if_swapped
 from scratchnmt.corpus.locate import SPLITS
 from scratchnmt.corpus.reading import all_pairs, read_split
 from scratchnmt.corpus.spec import DataSpec
@@ -66,10 +66,11 @@ class Inspection:
     def table(self, which: str) -> tuple[list[str], list[list[str]]]:
         """The header and the rows of the `kept`, the `rejected` or the `ranked` training pairs."""
         train = self.splits["train"]
+        names = list(self.languages if all(map(is_well_known, self.languages)) else UNNAMED)
         judged = list(zip(train.entries, self.reasons()))
         if which == "kept":
-            return [*self.languages], [[e.source, e.target] for e, why in judged if not why]
-        header = [*self.languages, "file", "line", "reasons"]
+            return names, [[e.source, e.target] for e, why in judged if not why]
+        header = [*names, "file", "line", "reasons"]
         rows = [[e.source, e.target, e.file, str(e.line), "; ".join(why)] for e, why in judged]
         if self.threshold is not None:
             header.append("score")

@@ -41,7 +41,7 @@ def find_language(name: str) -> Language | None:
         found = langcodes.Language.get(name)
         return found.prefer_macrolanguage() if found.language else None
     with suppress(LookupError, ValueError):
-        return langcodes.find(name).prefer_macrolanguage()
+        return langcodes.Language.get(str(langcodes.find(name))).prefer_macrolanguage()
     return None
 
 

@@ -35,8 +35,8 @@ def sample_of(lines: Sequence[str]) -> str:
 
 
 def is_decomposed(line: str) -> bool:
-    """Whether an accent follows its letter (NFD) where one character could hold both (NFC)."""
-    return not line.isascii() and len(unicodedata.normalize("NFC", line)) < len(line)
+    """Whether it is not in NFC, which is mostly because an accent follows its letter."""
+    return not unicodedata.is_normalized("NFC", line)
 
 
 def is_composed(line: str) -> bool:

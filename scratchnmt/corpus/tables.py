@@ -48,8 +48,7 @@ def read_table(
             f"It begins: {' '.join(shown.split())}\nCheck --pair, or give --columns SRC,TGT: "
             "two of the header's names, or two numbers from 1."
         )
-    sentences = [rules.SENTENCE in map(rules.words_of, c) or not all(c[:2]) for _, c in head]
-    if not header and not sentences[0] and sum(sentences) > max(1, 0.9 * len(head[1:])):
+    if not header and rules.stands_out(head):
         log.warning(f"{file}: if line {head[0][0]} is a header, name its cells in --columns.")
     return _collect(file, rows, header[0] if header else 0, places, languages or UNNAMED)
 

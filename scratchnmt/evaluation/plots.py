@@ -149,8 +149,8 @@ def plot(*models: str | os.PathLike[str], output: str | os.PathLike[str] | None 
     """
     from matplotlib import ticker
 
-    if not models:
-        raise TypeError("plot() needs a model folder.")
+    if not models or not all(isinstance(model, str | os.PathLike) for model in models):
+        raise UserError('plot() takes one model folder or several, as in plot("a", "b").')
     picture = Picture(figure_path(output) if output is not None else None)
     runs = [(os.fspath(model), read_curves(Path(model).expanduser())) for model in models]
     keys = [key for key in PANELS if any(key in curves for _, curves in runs)]

@@ -75,7 +75,8 @@ def warn_if_forms_differ(translations: Sequence[str], references: Sequence[str])
     """An accent that is a character of its own looks the same, and matches nothing."""
     writes_nfd = sum(map(is_decomposed, translations)) > sum(map(is_composed, translations))
     other, name, own = (is_composed, "NFC", "NFD") if writes_nfd else (is_decomposed, "NFD", "NFC")
-    if count := sum(map(other, references)):
+    count = sum(map(other, references))
+    if count and 2 * sum(map(other, translations)) < count:
         alike = (
             [unicodedata.normalize("NFC", x) for x in side] for side in (translations, references)
         )

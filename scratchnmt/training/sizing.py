@@ -6,7 +6,7 @@ from typing import Any
 
 from scratchnmt.corpus.scripts import sample_of, script_shares
 from scratchnmt.corpus.splits import Corpus, Pairs
-from scratchnmt.models import ARCHITECTURES
+from scratchnmt.models import Bahdanau, EncoderDecoder, Luong, Plain
 from scratchnmt.options import Options, flag
 from scratchnmt.text.tokenizer_base import BYTE_PIECES
 
@@ -21,7 +21,7 @@ BY_SIZE: dict[int, tuple[float, ...]] = {
 }
 """The values of NAMES for up to this many bytes of text, which count a hanzi as three letters."""
 
-RECURRENT = "luong", "bahdanau", "plain"  # other architectures keep their own recipes
+RECURRENT = Luong, Bahdanau, Plain  # other architectures keep their own recipes
 NETWORK = {"embed_size": 128, "hidden_size": 128, "lr": 4e-3}
 LONGER_DEV = 1.3
 
@@ -38,11 +38,13 @@ def defaults_for(corpus: Corpus, given: Mapping[str, Any]) -> dict[str, Any]:
     if not FEWEST_PAIRS <= len(text) < AMPLE_PAIRS or size > AMPLE_BYTES:
         return {}
     chosen: dict[str, Any] = {}
-    if given.get("arch", "luong") in RECURRENT:
+    if issubclass(kind_of(given), RECURRENT):
         chosen |= NETWORK
         chosen |= zip(NAMES, next(values for most, values in BY_SIZE.items() if size <= most))
         if any(given.get(name, 0) > NETWORK[name] for name in ("embed_size", "hidden_size")):
             del chosen["lr"]
+        if given.keys() & {"dropout", "embedding_dropout"}:  # the user has judged the need
+            del chosen["word_dropout"]
     if "spm" not in given and given.get("tokenizer", "bpe") in ("bpe", "unigram"):
         chosen |= vocabularies(text, size, given)
     if fmean(map(len, corpus.dev.source)) > LONGER_DEV * fmean(map(len, text.source)):
@@ -50,6 +52,10 @@ def defaults_for(corpus: Corpus, given: Mapping[str, Any]) -> dict[str, Any]:
     if not given.keys() & {"length_penalty", "no_repeat_ngram"}:
         chosen["tune_search"] = True
     return chosen
+
+
+def kind_of(given: Mapping[str, Any]) -> type[EncoderDecoder]:
+    return given["architecture"].kind if "architecture" in given else Luong
 
 
 def vocabularies(text: Pairs, size: int, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -66,7 +72,7 @@ def vocabularies(text: Pairs, size: int, given: Mapping[str, Any]) -> dict[str, 
     joint = {"vocab_size": room_for(text.source, text.target), "joint_vocab": True}
     if (
         may_share
-        and given.get("arch", "luong") in ARCHITECTURES
+        and "share_embeddings" in kind_of(given).OPTIONS
         and "share_embeddings" not in given
     ):
         joint["share_embeddings"] = True

@@ -145,7 +145,7 @@ def test_the_translations_the_worst_lines_and_the_baseline(tmp_path):
     assert scores["chrf_interval"][0] < scores["chrf"] < scores["chrf_interval"][1]
     each = sorted(sacrebleu.sentence_chrf(h, [r]).score for h, r in zip(written, wanted))
     assert [line["chrf"] for line in scores["worst"]] == each[:3]
-    assert f"Line {scores['worst'][0]['line']}," in command("evaluate", *words).stdout
+    assert f"Pair {scores['worst'][0]['line']}," in command("evaluate", *words).stdout
 
 
 def test_the_output_may_not_replace_the_test_set_or_the_model(tmp_path):

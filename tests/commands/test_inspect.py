@@ -62,6 +62,7 @@ def test_the_kept_pairs_read_back_and_the_input_stays(folder, name):
     assert list(whole.rows()) == [*SOUND, FAULTS["other Unicode form"]]
     assert rejected.read_text("utf-8").splitlines()[1].endswith("train.tsv\t22\tduplicate")
     assert "names the input" in refusal("inspect", "--data", folder, "--kept", folder / "dev.tsv")
+    assert ".csv" in refusal("inspect", "--data", folder, "--kept", folder / "kept.xlsx")
     assert before.items() <= contents(folder).items()
 
 

@@ -44,6 +44,7 @@ def tmx(*units, doctype=""):
         json_lines({"id": i, "translation": row} for i, row in enumerate(ROWS)),
         json_lines({"source": row["fr"], "target": row["en"]} for row in ROWS),
         json_lines({"english_text": row["en"], "French": row["fr"]} for row in ROWS),
+        json_lines(FR_EN.rows()),
         json.dumps(ROWS, indent=1),
         json.dumps([{"translation": row} for row in ROWS]),
     ],
@@ -53,7 +54,9 @@ def test_json(tmp_path, text):
 
 
 def test_json_fields_by_name_and_faults_by_line(tmp_path):
-    path = written(tmp_path / "a.jsonl", '\n{"q": {"a": "x\\ud800"}, "r": "y"}\n{"r": null}\n')
+    path = written(
+        tmp_path / "a.jsonl", '\n{"q": {"a": "x\\ud800"}, "r": "y"}\n{"r": null}\n{"r": NaN}\n'
+    )
     with pytest.raises(UserError, match=r"(?s)q\.a \| r.*--columns"):
         read(path)
     table = read(path, columns="r,q.a")
@@ -70,6 +73,11 @@ def test_tmx(tmp_path):
     assert read(zipped).pairs == FR_EN
     with pytest.raises(UserError, match="not valid XML"):
         read(written(path, tmx(*FR_EN.rows())[:-20]))
+
+
+def test_tmx_units_may_tag_one_language_in_several_ways(tmp_path):
+    mixed = tmx(*FR_EN.rows()).replace('lang="en">', 'lang="en-GB">', 1).replace("FR-fr", "fr", 2)
+    assert read(written(tmp_path / "a.tmx", mixed)).pairs == FR_EN
 
 
 def test_tmx_markup_is_not_text(tmp_path):

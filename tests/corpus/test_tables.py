@@ -149,6 +149,9 @@ EN_FR = "".join(f"{en},{fr}\n" for en, fr in zip(ENGLISH, FRENCH))
         ("text_en,text_pt_BR", ("pt-BR", "en")),
         ("pt-PT,Brazilian Portuguese", ("pt-BR", "pt-PT")),
         ("inglés,español", ("spa", "eng")),
+        ("enText,frText", ("fr", "en")),
+        ("Eng.,Fr.", ("fr", "en")),
+        ("English,Tagalog", ("tl", "en")),
         ("es,shp", ("shp", "es")),
         ("Target text,Source text", ("fr", "en")),
     ],
@@ -177,8 +180,19 @@ def test_a_header_that_settles_nothing_is_neither_trained_on_nor_guessed_at(read
 
 
 def test_a_column_that_repeats_a_label_is_not_text(read):
+    for cells in ["web"] * 3, ["1.06", "1.05", "1.04"], ["s0", "s1", "s2"]:
+        with pytest.raises(UserError, match="--columns"):
+            read("".join(f"{c},{row}\n" for c, row in zip(cells, EN_FR.splitlines())), "a.csv")
+
+
+def test_the_tables_source_may_be_the_pairs_target(read):
+    backwards = list(zip(FRENCH, ENGLISH))
+    assert read(f"source,target\n{EN_FR}", "eng-fra.csv", ("fr", "en")) == backwards
+    assert read(f"xx1,xx2\n{EN_FR}", "xx1-xx2.csv", ("xx2", "xx1")) == backwards
+    tagged = "src,tgt,src_lang,tgt_lang\n" + EN_FR.replace("\n", ",en,fr\n")
+    assert read(tagged, "a.csv", ("fr", "en")) == backwards
     with pytest.raises(UserError, match="--columns"):
-        read("".join(f"web,{row}\n" for row in EN_FR.splitlines()), "a.csv")
+        read(tagged + "Oui.,Yes.,fr,en\n", "a.csv", ("fr", "en"))
 
 
 def test_two_columns_in_one_language_and_three_languages_need_a_choice(read):
@@ -201,7 +215,18 @@ def test_what_might_be_a_header_gets_a_warning(read, caplog):
     assert "if line 1 is a header" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["eng-fra.txt", "news.en_fr.tsv", "English to French.csv"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "eng-fra.txt",
+        "news.en_fr.tsv",
+        "English to French.csv",
+        "eng_Latn-fra_Latn.tsv",
+        "EnglishFrench.tsv",
+        "enfr.tsv",
+        "corpus.en-fr",
+    ],
+)
 def test_a_files_name_gives_the_order_of_its_columns(read, name):
     assert read(EN_FR, name, ("fr", "en")) == list(zip(FRENCH, ENGLISH))
     assert read(EN_FR, name, ("en", "fr")) == read(EN_FR, name, None) == list(zip(ENGLISH, FRENCH))

@@ -62,6 +62,7 @@ def test_pairs_are_joined_if_dev_is_longer():
         ({"source_vocab_size": 500}, "joint_vocab"),
         ({"spm": ["a", "b"]}, "copy_words"),
         ({"length_penalty": 0.5}, "tune_search"),
+        ({"dropout": 0.0}, "word_dropout"),
         ({"hidden_size": 1024}, "lr"),
     ],
 )
