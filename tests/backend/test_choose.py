@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from scratchnmt.backend import CPU, get_device
+from scratchnmt.backend import get_device
 from scratchnmt.errors import UserError
 
 
@@ -27,18 +27,18 @@ def test_unknown_names_and_precisions_that_the_cpu_lacks():
     assert "fp32, tf32, bf16, fp16" in refusal("cpu", "fp8")
     assert "needs a GPU" in refusal("cpu", "bf16")
     assert "needs a GPU" in refusal("auto", "tf32")
-    assert get_device("cpu", "fp32") is CPU
+    assert get_device("cpu", "fp32").name == "cpu"
 
 
 def test_without_cupy(caplog):
     assert "CuPy" in refusal("gpu") and "pip install '.[gpu]'" in refusal("gpu")
-    assert get_device("auto") is CPU and not caplog.text
+    assert get_device("auto").name == "cpu" and not caplog.text
 
 
 def test_without_a_driver(install_emulator, caplog):
     install_emulator().cuda.runtime.getDeviceCount = failing("cudaErrorInsufficientDriver: old")
     assert "cudaErrorInsufficientDriver" in refusal("gpu") and "NVIDIA's driver" in refusal("gpu")
-    assert get_device("auto") is CPU and not caplog.text
+    assert get_device("auto").name == "cpu" and not caplog.text
 
 
 def test_without_nvmath(install_emulator, monkeypatch):
@@ -50,7 +50,7 @@ def test_without_nvmath(install_emulator, monkeypatch):
 def test_a_card_that_cannot_be_started_is_not_passed_over_in_silence(install_emulator, caplog):
     install_emulator().zeros = failing("\n=====\nlibnvrtc.so.12 was not found\nand much more")
     assert "(libnvrtc.so.12 was not found)" in refusal("gpu") and "pip install" in refusal("gpu")
-    assert get_device("auto") is CPU
+    assert get_device("auto").name == "cpu"
     assert "Using the CPU" in caplog.text and "libnvrtc" in caplog.text
 
 
@@ -77,4 +77,4 @@ def test_a_t4_computes_in_fp32_or_fp16(install_emulator, name, precision):
 def test_a_newer_card_takes_bf16_unless_told_otherwise(install_emulator):
     install_emulator(capability=(8, 0))
     assert [get_device("auto", p).precision for p in (None, "tf32")] == ["bf16", "tf32"]
-    assert get_device("cpu") is CPU
+    assert get_device("cpu").name == "cpu"
