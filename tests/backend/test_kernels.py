@@ -44,14 +44,19 @@ def test_no_kernel_adds_atomically():
     assert not any(re.search(r"atomic\w+\(", read(path.name)) for path in FOLDER.iterdir())
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-@pytest.mark.parametrize("dtype", REALS)
-def test_nvrtc_compiles_every_kernel(architecture, dtype):
+@pytest.mark.parametrize(
+    ("architecture", "dtype", "defines"),
+    [
+        *((card, dtype, "") for card in ("sm_75", "sm_90") for dtype in REALS),
+        ("sm_75", "float32", "#define FP16\n"),
+    ],
+)
+def test_nvrtc_compiles_every_kernel(architecture, dtype, defines):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture={architecture}")]
     for file in FILES:
         _, program = nvrtc.nvrtcCreateProgram(
-            source(file, dtype).encode(), file.encode(), 0, [], []
+            (defines + source(file, dtype)).encode(), file.encode(), 0, [], []
         )
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
