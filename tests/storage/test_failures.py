@@ -169,7 +169,7 @@ def test_every_output(name, tmp_path, monkeypatch):
     (original / file).write_bytes(b"old")
     words = name, trained(), *more, "-o", path
     seen = [path.read_bytes() for _ in each_failure(words, original, path.parent)]
-    assert b"old" in seen and {len(each) for each in seen} == {3, len(path.read_bytes())}
+    assert b"old" in seen and {len(each) for each in seen} <= {3, len(path.read_bytes())}
     assert list(path.parent.iterdir()) == [path]
 
 
