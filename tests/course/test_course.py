@@ -268,7 +268,8 @@ def test_nothing_is_overwritten_unasked():
     ],
 )
 def test_a_wrong_argument_is_refused(tmp_path, monkeypatch, command, cause):
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for variable in "HOME", "USERPROFILE":
+        monkeypatch.setenv(variable, str(tmp_path))
     succeed("import-course", "course", "--out", "model")
     assert cause in refused(*command.split())
 

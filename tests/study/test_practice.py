@@ -1,5 +1,6 @@
 """Each exercise is short, holds no answer, and can be solved."""
 
+import os
 import re
 import runpy
 from pathlib import Path
@@ -84,6 +85,7 @@ def test_a_bad_request_writes_nothing(arguments, cause):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows forbids these characters in a name.")
 def test_quotes_in_the_files_name_stay_inside_its_docstring():
     name = '""" + 1 \\N.py'
     assert run("practice", "maxout", "-o", name).exit_code == 0
