@@ -90,6 +90,7 @@ def test_a_failed_write_leaves_the_old_figure(monkeypatch):
     assert Path("c.svg").read_text() == "old" and sorted(os.listdir()) == ["a", "c.svg"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows forbids these characters in a name")
 def test_folder_names_stay_text():
     names = ["$\\nonsense{$", "_hidden", "<b>&amp;", "模型"]
     result = plot(*map(write_run, [*names, "bell\ahere"]), "-o", "c.svg")
