@@ -75,7 +75,9 @@ def test_every_library_that_is_imported_is_declared(installed):
     (package,) = metadata.distributions(path=[str(installed)])
     required = {re.split(r"[^\w.-]", line)[0].lower() for line in package.requires}
     declared = {word for name in required for word in (name.replace("-", "_"), *name.split("-"))}
-    used = {name[0] for _, name in IMPORTS} - {"scratchnmt", "tomllib", *sys.stdlib_module_names}
+    theirs = Path("course/probe.py")  # a script that runs in the Python of a student's assignment
+    used = {name[0] for path, name in IMPORTS if path != theirs}
+    used -= {"scratchnmt", "tomllib", *sys.stdlib_module_names}
     assert "numpy" in used
     assert not used - declared
     assert package.version == scratchnmt.__version__

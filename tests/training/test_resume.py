@@ -227,9 +227,11 @@ def test_relative_paths_resume_from_anywhere(tmp_path, monkeypatch):
     for home in "HOME", "USERPROFILE":
         monkeypatch.setenv(home, str(corpus()))
     monkeypatch.chdir(corpus())
-    train(tmp_path, data=None, train=("train.de", "~/train.en"), max_steps=2)
+    train(tmp_path, data=None, train=("train.de", "~/train.en"), max_steps=2, kernels="numpy")
     monkeypatch.chdir(tmp_path)
-    assert rows(scratchnmt.train(out=".", resume=True, max_steps=4))[-1]["step"] == 4
+    assert (
+        rows(scratchnmt.train(out=".", resume=True, max_steps=4, kernels="numpy"))[-1]["step"] == 4
+    )
 
 
 @pytest.mark.parametrize("truncated", [False, True])
