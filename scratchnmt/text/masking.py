@@ -81,7 +81,8 @@ def _gap(text: str, last: str | Span | None, part: str | Span, spaced: bool) -> 
         return ""  # as in 5th
     if any(patterns.ADDRESS.search(span.target) for span in spans):  # a link must have its ends
         return " " * ((new[0] if spans[0] is last else text[-1]).isalnum() or len(spans) > 1)
-    return " " * bool(_WORDS_MEET.match(text[-1] + new[0]))
+    edge = text[-1] + new[0]
+    return " " * bool(_WORDS_MEET.match(edge) or (len(spans) > 1 and edge.isascii()))
 
 
 def _nested(tags: list[str]) -> bool:

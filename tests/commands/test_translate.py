@@ -15,6 +15,9 @@ from tests.runs import PROGRAM, command, fluent, refusal, trained
 TEXT, TRANSLATED = "eins zwei\n\nfünf null drei\n", "one two\n\nfive zero three\n"
 AWKWARD = st.sampled_from([*"\r\t\f\v\0\x1c\x85\u2028\u2029\ufeff\u200b▁ ", "<s>", "</s>", "<pad>"])
 LINE = st.lists(AWKWARD | st.characters(codec="utf-8", exclude_characters="\n")).map("".join)
+SYMLINK = pytest.param(
+    os.symlink, marks=pytest.mark.skipif(os.name == "nt", reason="Links need a privilege there.")
+)
 
 
 def translate(*flags, text=TEXT, model=None):
@@ -52,7 +55,7 @@ def test_a_failure_leaves_the_old_output(tmp_path):
     assert "no folder" in refusal("translate", fluent(), "-o", tmp_path / "a" / "b", text=TEXT)
 
 
-@pytest.mark.parametrize("link", [None, os.link, os.symlink])
+@pytest.mark.parametrize("link", [None, os.link, SYMLINK])
 @pytest.mark.parametrize("name", ["in", "in.gz"])
 def test_the_input_is_not_overwritten(tmp_path, link, name):
     source, data = tmp_path / name, gzip.compress(b"eins\n") if "." in name else b"eins\n"

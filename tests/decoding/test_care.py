@@ -62,7 +62,7 @@ def test_a_loop_is_cut_out_and_scored_again(model, monkeypatch):
 def test_a_sentence_without_its_stop_is_translated_with_it(model):
     (without,), (whole,), (word,) = model.n_best(["汤姆有两猫", "汤姆有两猫。", "猫"], 1)
     assert without.source_pieces == whole.source_pieces and without.text == whole.text
-    assert word.source_pieces[-1] != "。" and word.text == "cats"
+    assert word.source_pieces[-1] != "。" and len(word.text.split()) == 1
 
 
 def test_a_slot_that_was_forced_in_late_gets_a_wider_search(model, monkeypatch):

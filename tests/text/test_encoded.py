@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,7 @@ def test_saved_pairs_are_mapped_back(tmp_path, pairs):
     assert loaded.source.ids.itemsize + loaded.source.offsets.itemsize <= 8
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows lets no mapped file be rewritten.")
 def test_damaged_files_are_noticed(tmp_path):
     save_encoded(prepare()[1], tmp_path, "train")
     for path in sorted(tmp_path.iterdir()):

@@ -103,6 +103,10 @@ def test_spans_get_the_spaces_of_the_target_language():
     assert answered(line, "en", *answer) == "Priya Kwame有5猫看见 www.example.org 猫。"
 
 
+def test_two_spans_do_not_run_together():
+    assert answered("{name} has 5 cats.", "en", "<name1>", "<number1>", "猫") == "{name} 5猫"
+
+
 def test_tags_hug_their_words_and_stay_nested():
     assert answered("汤姆有**猫**吧", "zh", "Tom", "<mark1>", " cats", "<mark2>") == "Tom **cats**"
     line = "汤姆<b>有</b>了<i>猫</i>吧"
