@@ -74,7 +74,8 @@ def test_the_sdist_holds_the_notes_as_real_files(dist):
 def test_every_library_that_is_imported_is_declared(installed):
     (package,) = metadata.distributions(path=[str(installed)])
     required = {re.split(r"[^\w.-]", line)[0].lower() for line in package.requires}
-    declared = {word for name in required for word in (name.replace("-", "_"), *name.split("-"))}
+    declared = {name.removesuffix("-py").replace("-", "_") for name in required}
+    declared |= {word for name in required for word in name.split("-")}  # cupy-cuda12x
     theirs = Path("course/probe.py")  # a script that runs in the Python of a student's assignment
     used = {name[0] for path, name in IMPORTS if path != theirs}
     used -= {"scratchnmt", "tomllib", *sys.stdlib_module_names}
