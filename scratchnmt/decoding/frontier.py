@@ -115,12 +115,9 @@ class Frontier:
                 logits, slots.live, *rules, slots.paths, ngram, candidates=candidates, log_p=log_p
             )
             parents = device.empty((count,), np.int32)
-            extend_beams(
-                *(x.reshape(-1, size, k) for x in (candidates, log_p)),
-                reserved,
-                *(x.reshape(-1, size) for x in (*moved, parents)),
-                history,
-            )
+            choices = candidates.reshape(-1, size, k), log_p.reshape(-1, size, k), reserved
+            in_place = [*(array.reshape(-1, size) for array in (*moved, parents)), history]
+            extend_beams(*choices, *in_place)
             if ngram:
                 paths = empty(*slots.paths.shape, like=slots.paths)
                 extend_paths(slots.paths, parents, slots.pieces, slots.written, out=paths)

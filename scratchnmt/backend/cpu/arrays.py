@@ -190,7 +190,7 @@ class Tracked(np.ndarray[Any, Any]):
     def astype(self, *args: Any, **kwargs: Any) -> Any:
         return computed(np.ndarray.astype, self, *args, **kwargs)
 
-    def sum(self, axis: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def sum(self, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
         native = axis == 0 and not (args or kwargs) and self.ndim in (2, 3) and self.dtype == FLOAT
         if tape.get() is None or not (native and has_whole_rows(self)):
             return computed(np.ndarray.sum, self, axis, *args, **kwargs)
@@ -200,7 +200,7 @@ class Tracked(np.ndarray[Any, Any]):
         )
         return out
 
-    def take(self, indices: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def take(self, indices: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:
         native = isinstance(indices, Tracked) and indices.dtype == np.int32 and indices.ndim == 1
         native &= axis in range(self.ndim) and self.itemsize == 4 and self.flags.c_contiguous
         if tape.get() is None or not native or args or kwargs or not self.size:
