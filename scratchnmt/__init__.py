@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from scratchnmt.loaded import load
     from scratchnmt.training.api import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["UserError", "check_gradients", "layers", "load", "models", "plot", "train"]
 
 _HOMES = {

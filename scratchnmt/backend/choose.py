@@ -76,7 +76,7 @@ def open_compiled(required: bool, may_compile: bool) -> Device:
     except NoKernelsError as error:
         if required:
             raise UserError(f"{error} Or use --kernels numpy.") from error
-        log.info("%s Using NumPy. Compiled kernels would be about twice as fast.", error)
+        log.info("%s Using NumPy. Compiled kernels would train about 1.7 times as fast.", error)
         return CPU
     return CompiledDevice(library) if library else CPU
 

@@ -28,7 +28,7 @@ class GivenPath(click.Path):
         return super().convert(value, param, ctx)
 
 
-def once(name: str, **settings: Any) -> Decorator:
+def once(*names: str, **settings: Any) -> Decorator:
     """An option that may not repeat, where click would keep the last value without a word."""
 
     def only(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
@@ -36,7 +36,7 @@ def once(name: str, **settings: Any) -> Decorator:
             raise click.BadParameter("It is given more than once. Keep one.")
         return values[0] if values else None
 
-    return click.option(name, multiple=True, callback=only, **settings)
+    return click.option(*names, multiple=True, callback=only, **settings)
 
 
 PATH = GivenPath()

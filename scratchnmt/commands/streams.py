@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 Convert = Callable[[Sequence[str], Sequence[int]], list[str]]
 """From lines and their numbers to the lines that are written."""
 
+FILE_OR_DASH = flags.GivenPath(allow_dash=True)
+
 options = flags.together(
     click.option(
         "-t", "--text", "texts", multiple=True, metavar="TEXT", help="A line of text. May repeat."
     ),
-    click.option(
-        "-i", "--input", "source", type=click.Path(allow_dash=True), help="Default: standard input."
-    ),
+    flags.once("-i", "--input", "source", type=FILE_OR_DASH, help="Default: standard input."),
     click.option(
         "-o", "--output", type=click.Path(allow_dash=True), help="Default: standard output."
     ),

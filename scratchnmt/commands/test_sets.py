@@ -20,9 +20,7 @@ test_set = flags.together(
         default="test",
         help="Of --data. Default: test.",
     ),
-    click.option(
-        "--test", nargs=2, type=click.Path(), metavar="SRC TGT", help="Two aligned files."
-    ),
+    flags.once("--test", **flags.TWO_FILES, help="Two aligned files."),
     click.option("--lowercase", is_flag=True, help="Ignore case when scoring."),
     click.option("--raw", is_flag=True, help="As for translate: keep no spans."),
 )

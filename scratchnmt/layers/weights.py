@@ -31,9 +31,10 @@ class Weights:
         values, grads = self.split(self.values), self.split(self.grads)
         for name, parameter in self.parameters.items():
             held = parameter.value
-            values[name][...] = (
-                self.device.from_host(held) if isinstance(held, np.ndarray) else held
-            )
+            if not isinstance(held, np.ndarray):  # it is on a GPU already
+                values[name][...] = held
+            elif held.any():  # copying a new layer's zeros would only take time
+                values[name][...] = self.device.from_host(held)
             parameter.value, parameter.grad = values[name], grads[name]
         self.device.mirror(self.values)
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scratchnmt.backend import CPU
-from scratchnmt.checking.checks import BATCH, KEY, tiny_config
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, Loss, architecture, build_model
@@ -76,6 +75,8 @@ def from_class(kind: type[EncoderDecoder]) -> Architecture:
 
 def tiny_loss(kind: type[EncoderDecoder]) -> str | None:
     """Tells classes apart by what they compute. One that fails is left to the gradient check."""
+    from scratchnmt.checking.checks import BATCH, KEY, tiny_config  # which builds every model
+
     with suppress(Exception), CPU.active():
         model = build_model(tiny_config(kind, **kind.CHECKS[0]), kind)
         Weights(model).initialise(0, 1.0)

@@ -179,3 +179,9 @@ def test_flags_reach_the_search():
 )
 def test_a_mistake_gets_a_line(flags, message):
     assert message in refusal("translate", trained(arch="plain"), *flags, text=TEXT)
+
+
+def test_an_input_that_is_repeated_or_empty_is_refused():
+    assert "more than once" in refusal("translate", trained(), "-i", "a", "-i", "b")
+    assert "empty" in refusal("translate", trained(), "-i", "")
+    assert "more than once" in refusal("evaluate", trained(), *["--test", "a", "b"] * 2)
