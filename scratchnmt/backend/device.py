@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from scratchnmt.backend.cores import sharing_cores, side_by_side
-from scratchnmt.backend.fixed import derived, live_rows, only_rows
+from scratchnmt.backend.fixed import derived, live_rows, only_rows, setting
 from scratchnmt.backend.memory import keep_freed_memory
 from scratchnmt.backend.multiply import multiply, multiply_rows
 
@@ -33,12 +33,8 @@ class Device:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Make this the device that layers compute on, within a `with` block."""
-        token = _current.set(self)
-        try:
-            with sharing_cores() if type(self) is Device else nullcontext():
-                yield
-        finally:
-            _current.reset(token)
+        with setting(_current, self), sharing_cores() if type(self) is Device else nullcontext():
+            yield
 
     def describe(self) -> str:
         return self.name

@@ -50,11 +50,3 @@ def attention(
             for row, alpha in zip(rows, np.mean(weights, axis=0).swapaxes(0, 1)):
                 found[row] = alpha[: len(targets[row]), : len(sources[row])].copy()
     return found
-
-
-def alignments(
-    models: Sequence[EncoderDecoder], sources: Sequence[Ids], targets: Sequence[Ids]
-) -> list[list[int]] | None:
-    """For each target piece, the source piece attended to most. None without attention."""
-    found = attention(models, sources, targets)
-    return None if found is None else [alpha.argmax(axis=1).tolist() for alpha in found]

@@ -19,7 +19,7 @@ from scratchnmt.text.slots import SLOTS, SlotTokenizer
 
 BATCH_ROWS = 4096  # at most this many hypotheses are extended at once
 BATCH_POSITIONS = 65_536  # and they attend to at most this many source pieces in all
-BATCH_CANDIDATES = 65_536  # and a step remembers at most this many extensions of them
+BATCH_CANDIDATES = 65_536  # and a step weighs at most this many extensions of them
 BATCH_SOURCE = 4096  # source pieces; the encoder keeps some 20 kB for each, at `small`'s size
 LONG_OUTPUT = 512  # pieces; unless asked for, or trained on, nothing longer is written
 WORTH_COMPILING = 1000  # sentences at once; fewer never wait for a compiler

@@ -9,7 +9,7 @@ import pytest
 from scratchnmt.backend import CPU, make_key
 from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.decoding.sampling import Sampler
-from scratchnmt.decoding.scoring import alignments, log_likelihoods
+from scratchnmt.decoding.scoring import attention, log_likelihoods
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, RDropLoss, build_model
 from scratchnmt.text.batches import make_batch
@@ -124,7 +124,9 @@ def test_searching_sampling_and_scoring_are_the_cpus(gpu, forms):
             found = BeamSearch(models, 3, 1.0, n_best=2).run(SOURCES, limits)
             found += Sampler(models, top_p=0.9).run(SOURCES, limits, rngs)
             hypotheses = [hypothesis for best in found for hypothesis in best]
-            exact = [h.ids for h in hypotheses], alignments(models, SOURCES, TARGETS)
+            weights = attention(models, SOURCES, TARGETS)
+            links = weights and [alpha.argmax(axis=1).tolist() for alpha in weights]
+            exact = [h.ids for h in hypotheses], links
             return exact, [
                 *(h.score for h in hypotheses),
                 *log_likelihoods(models, SOURCES, TARGETS),
