@@ -12,6 +12,7 @@ from enum import Enum
 from itertools import groupby
 
 from scratchnmt.text.habits import Habits
+from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import SPECIAL_PIECES, Tokenizer
 
 
@@ -56,7 +57,9 @@ class SlotTokenizer(Tokenizer):
         return " ".join(filter(None, parts))
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
-        return [_NAMES.get(i) or self.inner.pieces([_inner(i)])[0] for i in ids]
+        outer = list(ids)
+        inner = self.inner.pieces(UNK if i in SLOTS else _inner(i) for i in outer)
+        return list(map(_NAMES.get, outer, inner))
 
     def __len__(self) -> int:
         return len(self.inner) + len(SLOTS)

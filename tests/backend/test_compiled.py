@@ -122,6 +122,17 @@ def test_a_product_may_leave_out_the_rows_that_are_not_live(device, compiled):
     np.testing.assert_allclose(out, (a @ b) * (live[:, None] > 0), atol=1e-4)
 
 
+def test_a_kernel_leaves_out_every_head_of_a_hypothesis_that_is_not_live(device):
+    *inputs, c = cases(np.float32, wide=False)["cached_attention"][1]
+    expected, live = c.copy(), np.array([1, 0, 1], np.int32)
+    with CPU.active():
+        FUSABLE["cached_attention"](*copy.deepcopy(inputs), expected)
+    expected[1] = c[1]
+    with only_rows(live):
+        device.fused(FUSABLE["cached_attention"])(*inputs, c)
+    np.testing.assert_allclose(c, expected, atol=1e-5)
+
+
 def trained(device, form, threads=3, record=True):
     """The weights after steps of two shapes, each of which comes three times with new ids."""
     with blas().limit(limits=threads), device.active():

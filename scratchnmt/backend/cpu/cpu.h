@@ -49,6 +49,10 @@ DEVICE int this_row() { return current_row; }
 DEVICE bool is_leader() { return true; }
 DEVICE void wait_for_block() {}
 
+DEVICE void prefetch(const real* first, int count) {
+  for (int j = 0; j < count; j += 16) __builtin_prefetch(first + j);  // 16 fill a cache line
+}
+
 template <typename T>
 DEVICE T least(T a, T b) { return a < b ? a : b; }
 
@@ -167,6 +171,25 @@ DEVICE int first_where(int from, int to, Test test) {
   }
   while (from < to && !test(from)) from++;
   return from;
+}
+
+// Keeps the largest of each part of the row, so that only the winner's part is read again.
+template <typename Term, typename Take>
+DEVICE void each_largest(int count, int k, Term term, Take take) {
+  const int PARTS = 32, UNIT = 4 * LANES;
+  int size = (count + PARTS * UNIT - 1) / (PARTS * UNIT) * UNIT;
+  auto top_of = [&](int part) {
+    int start = part * size;
+    return max_over(least(size, count - start), [&](int j) { return term(start + j); });
+  };
+  real tops[PARTS];
+  for (int part = 0; part < PARTS; part++) tops[part] = top_of(part);
+  for (int rank = 0; rank < k; rank++) {
+    real top = max_over(PARTS, [&](int part) { return tops[part]; });
+    int part = first_where(0, PARTS, [&](int part) { return tops[part] == top; });
+    take(rank, first_where(part * size, count, [&](int j) { return term(j) == top; }), top);
+    tops[part] = top_of(part);
+  }
 }
 
 template <typename Term, typename Take>

@@ -16,7 +16,7 @@ import numpy as np
 from scratchnmt.backend.device import Array
 from scratchnmt.backend.sources import Declaration
 
-HEADER, VIEW = struct.Struct("Q3qQ"), struct.Struct("Q4q4i")
+HEADER, VIEW = struct.Struct("Q3qQq"), struct.Struct("Q4q4i")
 NO_VIEW = bytes(VIEW.size)
 SCALARS = {"int": struct.Struct("i4x"), "double": struct.Struct("d")}
 FLOAT = np.dtype(np.float32)
@@ -82,8 +82,9 @@ class Library:
     def submit(
         self, name: str, rows: int, elements: int, *arguments: bytes, live: Array | None = None
     ) -> None:
-        body, wanted = b"".join(arguments), 0 if live is None else address(live)
-        operation = HEADER.pack(self.entry(name), HEADER.size + len(body), rows, elements, wanted)
+        body = b"".join(arguments)
+        wanted = (0, 1) if live is None else (address(live), rows // len(live))
+        operation = HEADER.pack(self.entry(name), HEADER.size + len(body), rows, elements, *wanted)
         if rows:
             self.run(operation + body)
             if (steps := tape.get()) is not None:
@@ -107,7 +108,7 @@ class Library:
                 return False
         shape = given[kernel.covered].shape
         rows = -(-shape[0] // FLAT_BLOCK) if kernel.arrangement == "flat" else math.prod(shape[:-1])
-        live = live if live is not None and shape[:-1] == live.shape else None
+        live = live if live is not None and shape[:-1][:1] == live.shape else None
         self.submit(name, rows, largest, *arguments, live=live)
         return True
 

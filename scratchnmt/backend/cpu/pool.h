@@ -133,7 +133,8 @@ struct Operation {
   void (*run)(const Operation*);
   long long size;            // in bytes, with the arguments
   long long rows, elements;  // how much work it is
-  const int* live;           // null, or 0 for each row that is not needed
+  const int* live;           // null, or 0 for each hypothesis that is not needed
+  long long rows_each;       // how many rows in a run belong to one hypothesis
 };
 
 // Reads an operation's arguments in order.

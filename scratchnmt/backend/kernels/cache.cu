@@ -17,6 +17,13 @@ KERNEL cached_attention(Reals q, Reals k, Reals v, Reals keys, Reals values, Int
   if (a == 0 && is_leader()) ancestors(r, t) = r;
   wait_for_block();
 
+  // The steps lie far apart in memory, so the next hypothesis's are asked for in good time.
+  for (int s = 0; s <= t && r + 1 < q.shape[0]; s++) {
+    int next = s < t ? ancestors(r + 1, s) : r + 1;
+    prefetch(&keys(s, next, a, 0), n);
+    prefetch(&values(s, next, a, 0), n);
+  }
+
   auto column = [&](int s) { return s < t ? ancestors(r, s) : r; };
   real scale = 1 / sqrt(real(n));
   each_sum(

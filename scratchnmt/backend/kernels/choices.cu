@@ -47,17 +47,12 @@ KERNEL top_k(Reals logits, Ints live, Ints banned, Ints reserved, Ints owed, Int
   real log_total = softmax_of(V, z).log_total();
   forbid(n, logits, banned, reserved, owed(n), written(n), limits(n) - written(n));
   if (ngram > 0) forbid_repeats(n, logits, paths, written(n), ngram);
-  for (int rank = 0; rank < candidates.shape[1]; rank++) {
-    wait_for_block();  // what was struck out is gone for every thread
-    real top = max_over(V, z);
-    int best = first_where(0, V, [&](int j) { return z(j) == top; });
+  each_largest(V, candidates.shape[1], z, [&](int rank, int best, real top) {
     if (best == V || isnan(log_total)) best = 0;
-    if (is_leader()) {
-      candidates(n, rank) = best;
-      log_p(n, rank) = top - log_total;
-      logits(n, best) = minus_infinity();
-    }
-  }
+    candidates(n, rank) = best;
+    log_p(n, rank) = top - log_total;
+    logits(n, best) = minus_infinity();
+  });
 }
 
 // One thread serves a sentence. Each slot's candidates are in order, so the next best of all is

@@ -15,6 +15,9 @@
 //   first_where(from, to, test)  the first j that passes the test, or `to`
 //   each_sum(count, terms, term, take)     take(s, the sum of term(s, j) over j), for s < count
 //   column_sums(count, terms, term, take)  take(j, the sum of term(s, j) over s), for j < count
+//   each_largest(count, k, term, take)     take(rank, j, term(j)) for the k largest, on one thread;
+//                                          `take` must make term(j) minus infinity
+//   prefetch(first, count)       a hint that these numbers will soon be read
 //   is_leader()                  true for one thread of the block
 //   wait_for_block()             lets each thread read what the others have written
 //

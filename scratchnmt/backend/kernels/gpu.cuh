@@ -51,6 +51,7 @@ DEVICE int this_warp() { return threadIdx.x / WARP; }
 DEVICE int warp_count() { return blockDim.x / WARP; }
 DEVICE bool is_leader() { return threadIdx.x == 0; }
 DEVICE void wait_for_block() { __syncthreads(); }
+DEVICE void prefetch(const real*, int) {}  // other warps work while one waits for memory
 DEVICE real minus_infinity() { return -__int_as_float(0x7f800000); }
 
 #define FOR_COLUMNS(j, count) \
@@ -117,6 +118,16 @@ DEVICE int first_where(int from, int to, Test test) {
   int first = from + threadIdx.x;
   while (first < to && !test(first)) first += blockDim.x;
   return -block_reduce(first < to ? -first : -to, Max(), -to);
+}
+
+template <typename Term, typename Take>
+DEVICE void each_largest(int count, int k, Term term, Take take) {
+  for (int rank = 0; rank < k; rank++) {
+    wait_for_block();  // what was struck out is gone for every thread
+    real top = max_over(count, term);
+    int best = first_where(0, count, [&](int j) { return term(j) == top; });
+    if (is_leader()) take(rank, best, top);
+  }
 }
 
 // Each warp takes one sum at a time.
