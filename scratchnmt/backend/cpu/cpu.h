@@ -21,6 +21,7 @@ const int LANES = 4;
 #endif
 
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4)));
+typedef float Four __attribute__((vector_size(16), aligned(4)));
 
 // An array of up to four axes. Strides count elements, and indexing takes the last to be 1.
 template <typename T>
@@ -58,9 +59,9 @@ DEVICE T least(T a, T b) { return a < b ? a : b; }
 
 #define FOR_COLUMNS(j, count) INDEPENDENT for (int j = 0, end = (count); j < end; j++)
 
-// A loop that becomes one vector instruction, and one that is written out four times.
+// A loop that becomes one vector instruction, and one that is written out for up to four vectors.
 #define IN_LANES(j, width) _Pragma("GCC unroll 1") INDEPENDENT for (int j = 0; j < (width); j++)
-#define EACH_OF_FOUR(v) _Pragma("GCC unroll 4") for (int v = 0; v < 4; v++)
+#define EACH_VECTOR(v, count) _Pragma("GCC unroll 4") for (int v = 0; v < (count); v++)
 
 #define FOR_FLAT(n, count)                              \
   INDEPENDENT for (long long n = this_row() * FLAT_BLOCK, \
@@ -129,20 +130,25 @@ DEVICE T fold(const T (&parts)[WIDTH], Combine combine) {
 }
 
 // Keeps one result for each lane of four vectors, so that no addition waits for the one before.
+// What is left goes a vector at a time, and the last vector has lanes to spare.
 template <typename T, typename Term, typename Combine>
 DEVICE T reduce(int count, T neutral, Term term, Combine combine) {
-  T parts[4][LANES], result = neutral;
+  T lanes[LANES];
   int start = 0;
+  IN_LANES(j, LANES) lanes[j] = neutral;
   if (count >= 4 * LANES) {
-    EACH_OF_FOUR(v) IN_LANES(j, LANES) parts[v][j] = neutral;
+    T parts[4][LANES];
+    EACH_VECTOR(v, 4) IN_LANES(j, LANES) parts[v][j] = neutral;
     for (; start + 4 * LANES <= count; start += 4 * LANES)
-      EACH_OF_FOUR(v) IN_LANES(j, LANES) parts[v][j] = combine(parts[v][j], term(start + v * LANES + j));
+      EACH_VECTOR(v, 4) IN_LANES(j, LANES) parts[v][j] = combine(parts[v][j], term(start + v * LANES + j));
     IN_LANES(j, LANES)
-      parts[0][j] = combine(combine(parts[0][j], parts[1][j]), combine(parts[2][j], parts[3][j]));
-    result = fold(parts[0], combine);
+      lanes[j] = combine(combine(parts[0][j], parts[1][j]), combine(parts[2][j], parts[3][j]));
   }
-  for (; start < count; start++) result = combine(result, term(start));
-  return result;
+  for (; start + LANES <= count; start += LANES)
+    IN_LANES(j, LANES) lanes[j] = combine(lanes[j], term(start + j));
+  if (start < count)
+    IN_LANES(j, LANES) lanes[j] = combine(lanes[j], start + j < count ? T(term(start + j)) : neutral);
+  return fold(lanes, combine);
 }
 
 template <typename Term>
@@ -192,22 +198,47 @@ DEVICE void each_largest(int count, int k, Term term, Take take) {
   }
 }
 
+// The sums of the lanes of four vectors, which take fewer shuffles together than one by one.
+DEVICE Four fold_four(const real (&lanes)[4][LANES]) {
+  Four x[4];
+  EACH_VECTOR(v, 4) {
+    x[v] = *(const Four*)lanes[v];
+    for (int j = 4; j < LANES; j += 4) x[v] += *(const Four*)(lanes[v] + j);
+  }
+  auto pairs = [](Four a, Four b) { return Four{a[0], a[2], b[0], b[2]} + Four{a[1], a[3], b[1], b[3]}; };
+  return pairs(pairs(x[0], x[1]), pairs(x[2], x[3]));
+}
+
 template <typename Term, typename Take>
 DEVICE void each_sum(int count, int terms, Term term, Take take) {
-  for (int s = 0; s < count; s++) take(s, sum_over(terms, [&](int j) { return term(s, j); }));
+  int s = 0;
+  for (; terms % LANES == 0 && s + 4 <= count; s += 4) {
+    real lanes[4][LANES];
+    EACH_VECTOR(v, 4) IN_LANES(j, LANES) lanes[v][j] = 0;
+    for (int start = 0; start < terms; start += LANES)
+      EACH_VECTOR(v, 4) IN_LANES(j, LANES) lanes[v][j] += term(s + v, start + j);
+    Four sums = fold_four(lanes);
+    EACH_VECTOR(v, 4) take(s + v, sums[v]);
+  }
+  for (; s < count; s++) take(s, sum_over(terms, [&](int j) { return term(s, j); }));
+}
+
+// The sums of so many vectors of columns from `start` on. They stay in registers.
+template <int WIDTH, typename Term, typename Take>
+DEVICE void sum_vectors(int start, int terms, Term term, Take take) {
+  real sums[WIDTH][LANES];
+  EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) sums[v][j] = 0;
+  for (int s = 0; s < terms; s++)
+    EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) sums[v][j] += term(s, start + v * LANES + j);
+  EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) take(start + v * LANES + j, sums[v][j]);
 }
 
 template <typename Term, typename Take>
 DEVICE void column_sums(int count, int terms, Term term, Take take) {
   int start = 0;
-  for (; start + 4 * LANES <= count; start += 4 * LANES) {
-    real sums[4][LANES];  // these stay in registers
-    EACH_OF_FOUR(v) IN_LANES(j, LANES) sums[v][j] = 0;
-    for (int s = 0; s < terms; s++)
-      EACH_OF_FOUR(v) IN_LANES(j, LANES) sums[v][j] += term(s, start + v * LANES + j);
-    EACH_OF_FOUR(v) IN_LANES(j, LANES) take(start + v * LANES + j, sums[v][j]);
-  }
-  real sums[4 * LANES] = {};
+  for (; start + 4 * LANES <= count; start += 4 * LANES) sum_vectors<4>(start, terms, term, take);
+  for (; start + 2 * LANES <= count; start += 2 * LANES) sum_vectors<2>(start, terms, term, take);
+  real sums[2 * LANES] = {};
   for (int s = 0; s < terms && start < count; s++)
     FOR_COLUMNS(j, count - start) sums[j] += term(s, start + j);
   FOR_COLUMNS(j, count - start) take(start + j, sums[j]);

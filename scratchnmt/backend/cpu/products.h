@@ -30,7 +30,6 @@ struct Packed {
 
 // to[i * pitch + j] = from[j * stride + i], for four j and `count` i.
 DEVICE void transpose_four(const float* from, long long stride, int count, float* to, int pitch) {
-  typedef float Four __attribute__((vector_size(16), aligned(4)));
   int i = 0;
   for (; i + 4 <= count; i += 4) {
     Four x[4];

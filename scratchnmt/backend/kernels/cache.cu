@@ -14,7 +14,7 @@ KERNEL cached_attention(Reals q, Reals k, Reals v, Reals keys, Reals values, Int
     keys(t, r, a, j) = k(r, a, j);  // (32.1)
     values(t, r, a, j) = v(r, a, j);
   }
-  if (a == 0 && is_leader()) ancestors(r, t) = r;
+  if (is_leader()) ancestors(r, t) = r;  // by every head, since none can wait for another
   wait_for_block();
 
   // The steps lie far apart in memory, so the next hypothesis's are asked for in good time.
@@ -24,15 +24,14 @@ KERNEL cached_attention(Reals q, Reals k, Reals v, Reals keys, Reals values, Int
     prefetch(&values(s, next, a, 0), n);
   }
 
-  auto column = [&](int s) { return s < t ? ancestors(r, s) : r; };
   real scale = 1 / sqrt(real(n));
   each_sum(
-      t + 1, n, [&](int s, int j) { return q(r, a, j) * keys(s, column(s), a, j); },
+      t + 1, n, [&](int s, int j) { return q(r, a, j) * keys(s, ancestors(r, s), a, j); },
       [&](int s, real sum) { alpha(r, a, s) = sum * scale; });  // (32.2)
   Softmax softmax = softmax_of(t + 1, [&](int s) { return alpha(r, a, s); });
   FOR_COLUMNS(s, t + 1) alpha(r, a, s) = softmax.probability(alpha(r, a, s));
   wait_for_block();
   column_sums(
-      n, t + 1, [&](int s, int j) { return alpha(r, a, s) * values(s, column(s), a, j); },
+      n, t + 1, [&](int s, int j) { return alpha(r, a, s) * values(s, ancestors(r, s), a, j); },
       [&](int j, real sum) { store(c, sum, r, a, j); });  // (32.2)
 }

@@ -19,6 +19,14 @@ KERNEL scaled_attention_forward(Reals q, Reals k, Reals v, Ints lengths, int cau
   int b = at.b, a = at.a, t = at.t, n = q.shape[3], S = k.shape[2];
   int seen = lengths.data ? lengths(b) : S;
   if (causal && seen > t + 1) seen = t + 1;  // (28.1)
+
+  // A search has few queries for each key, so they share out the asking for the next head's keys.
+  int next_a = a + 1 < q.shape[1] ? a + 1 : 0, next_b = b + (next_a == 0);
+  for (int s = t; s < S && next_b < q.shape[0]; s += q.shape[2]) {
+    prefetch(&k(next_b, next_a, s, 0), n);
+    prefetch(&v(next_b, next_a, s, 0), n);
+  }
+
   real scale = 1 / sqrt(real(n));
   each_sum(
       seen, n, [&](int s, int j) { return q(b, a, t, j) * k(b, a, s, j); },
