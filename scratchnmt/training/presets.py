@@ -41,9 +41,9 @@ SMALL: Settings = {
     "max_length": 0,
 }
 BEST = SMALL | {
-    "subword_sampling": 0.1,
     "consistency": 1.0,
     "averaging": 0.999,
+    "max_epochs": 20,
     "max_minutes": 0.0,
 }
 PRESETS: dict[str, dict[str, Any]] = {"small": SMALL, "course": {}, "best": BEST}
