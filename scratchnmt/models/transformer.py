@@ -77,25 +77,16 @@ class Transformer(EncoderDecoder):
             "encoder_layers": 2,
             "lr": 8e-3,
         },
-        "best": {  # the recipe of Wu et al. (ACL 2021) for Multi30k
+        "best": {
             "embed_size": 128,
             "feedforward_size": 256,
             "encoder_layers": 4,
-            "decoder_layers": 4,
-            "joint_vocab": True,
-            "share_embeddings": True,
-            "vocab_size": 10_000,
-            "dropout": 0.3,
-            "embedding_dropout": 0.3,
-            "subword_sampling": 0.0,
-            "consistency": 0.0,
-            "weight_decay": 0.0,
-            "batch_tokens": 8000,
-            "lr": 5e-3,
-            "warmup": 0.25,
-            "max_steps": 8000,
-            "max_epochs": 150,  # about as many updates on Multi30k, and fewer on a smaller corpus
-            "averaging": 0.998,  # 500 updates, which there are about its last ten epochs
+            "decoder_layers": 2,
+            "dropout": 0.1,
+            "embedding_dropout": 0.1,
+            "weight_decay": 0.1,
+            "lr": 4e-3,
+            "warmup": 0.1,
         },
     }
     CHECKS: ClassVar[list[dict[str, Any]]] = [
