@@ -21,6 +21,18 @@ from scratchnmt.models.blocks import (
 )
 from scratchnmt.models.config import ModelConfig, Option
 
+SMALL = {
+    "embed_size": 128,
+    "feedforward_size": 256,
+    "encoder_layers": 3,
+    "decoder_layers": 2,
+    "dropout": 0.1,
+    "embedding_dropout": 0.1,
+    "lr": 4e-3,
+    "warmup": 0.1,
+}
+"""What this architecture changes in the preset `small`."""
+
 
 class Source(NamedTuple):
     """What the decoder reads in training."""
@@ -60,33 +72,14 @@ class Transformer(EncoderDecoder):
         "layer_norm": "It always normalises.",
     }
     PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
-        "small": {
-            "embed_size": 128,
-            "feedforward_size": 256,
-            "encoder_layers": 3,
-            "decoder_layers": 2,
-            "dropout": 0.1,
-            "embedding_dropout": 0.1,
-            "lr": 4e-3,
-            "warmup": 0.1,
-        },
+        "small": SMALL,
+        "best": SMALL | {"encoder_layers": 4, "weight_decay": 0.1},
         "demo": {
             "embed_size": 64,
             "heads": 2,
             "feedforward_size": 128,
             "encoder_layers": 2,
             "lr": 8e-3,
-        },
-        "best": {
-            "embed_size": 128,
-            "feedforward_size": 256,
-            "encoder_layers": 4,
-            "decoder_layers": 2,
-            "dropout": 0.1,
-            "embedding_dropout": 0.1,
-            "weight_decay": 0.1,
-            "lr": 4e-3,
-            "warmup": 0.1,
         },
     }
     CHECKS: ClassVar[list[dict[str, Any]]] = [
