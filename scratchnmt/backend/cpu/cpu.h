@@ -77,9 +77,10 @@ DEVICE real sqrt(real x) { return __builtin_sqrtf(x); }
 DEVICE double sqrt(double x) { return __builtin_sqrt(x); }
 DEVICE double sin(double x) { return __builtin_sin(x); }
 DEVICE double cos(double x) { return __builtin_cos(x); }
-DEVICE double pow(double x, double y) { return __builtin_pow(x, y); }
+DEVICE double exp(double x) { return __builtin_exp(x); }
+DEVICE double log(double x) { return __builtin_log(x); }
 
-// Our exp and tanh have no branch and call no library, so that they can be vectorised.
+// Our exp and tanh of a real have no branch and call no library, so that they can be vectorised.
 // exp(x) = 2^n exp(r), where n is the whole number nearest to x / ln 2, and so |r| < 0.35.
 struct Exponential {
   real power;  // 2^n

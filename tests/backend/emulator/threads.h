@@ -19,7 +19,6 @@ static Index threadIdx, blockIdx, blockDim, gridDim;
   inline float name(float x) { return __builtin_##name##f(x); } \
   inline double name(double x) { return __builtin_##name(x); }
 BOTH(exp) BOTH(log) BOTH(tanh) BOTH(sqrt) BOTH(fabs) BOTH(sin) BOTH(cos)
-inline double pow(double x, double y) { return __builtin_pow(x, y); }
 template <typename T> T fmin(T a, T b) { return __builtin_fmin(a, b); }
 template <typename T> bool isnan(T x) { return __builtin_isnan(x); }
 template <typename T> bool isfinite(T x) { return __builtin_isfinite(x); }
