@@ -135,10 +135,8 @@ def report_single_words(model, sources: list[str], side: int, show: bool) -> Non
 @click.option("--show", is_flag=True, help="Print some of the translations.")
 def main(folder: str, data: Path, split: str, show: bool) -> None:
     model = scratchnmt.load(folder)
-    side = ["zh", "en"].index(model.description.languages[0])
-    sources, targets = (
-        list(read_lines(data / f"{split}.{n}")) for n in model.description.languages
-    )
+    side = ["zh", "en"].index(model.metadata.languages[0])
+    sources, targets = (list(read_lines(data / f"{split}.{n}")) for n in model.metadata.languages)
     forms = {"as it is": sources, "without final stops": [s.rstrip(".。?？!！ ") for s in sources]}
     if side:
         forms |= {"in capitals": list(map(str.upper, sources))}

@@ -90,7 +90,7 @@ class TorchTranslator(Translator):
     def __init__(self, ours: Translator, compiled: bool) -> None:
         self.place = "cuda" if ours.device.name == "gpu" else "cpu"
         with (CPU if self.place == "cpu" else ours.device).active():  # it shares out the batches
-            super().__init__(ours.models, ours.description)
+            super().__init__(ours.models, ours.metadata)
         self.model = twin(ours.models[0]).to(self.place)
         if compiled:
             self.model.compile_parts(dynamic=True)

@@ -10,14 +10,14 @@ import numpy as np
 
 from scratchnmt.models import ARCHITECTURES, ModelConfig
 from scratchnmt.options import Options
-from scratchnmt.storage.folder import read_description
+from scratchnmt.storage.folder import read_metadata
 from scratchnmt.text.batches import Batch, make_batch
 from scratchnmt.text.ids import PAD, UNK
 from scratchnmt.training import presets
-from scratchnmt.training.cache import read_cache
-from scratchnmt.training.feed import Epoch
+from scratchnmt.training.data.cache import read_cache
+from scratchnmt.training.data.feed import Epoch
+from scratchnmt.training.data.prepare import begin_run
 from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.prepare import begin_run
 from scratchnmt.training.settings import checked_layers
 
 
@@ -79,9 +79,9 @@ def real(
         begin_run(
             folder, checked_layers(None, {"data": data, "pair": pair, "preset": "small", **changes})
         )
-        description = read_description(folder)
-        options = replace(Options(**description.training["options"]), accumulate=1)
-        epoch = Epoch(read_cache(folder).train, description, options, 0)
+        metadata = read_metadata(folder)
+        options = replace(Options(**metadata.training["options"]), accumulate=1)
+        epoch = Epoch(read_cache(folder).train, metadata, options, 0)
         batches, bucketed = (
             [next(epoch.shares(index, ProcessGroup(), pad))[0] for index in range(len(epoch))]
             for pad in (int, bucket)
@@ -89,4 +89,4 @@ def real(
     used = sum(int(batch.source_lengths.sum()) + target_tokens(batch) for batch in batches)
     computed = sum(batch.source.size + batch.target[1:].size for batch in bucketed)
     padding = 1 - used / computed
-    return Workload(description.model, options, batches[:steps], bucketed[:steps], padding)
+    return Workload(metadata.model, options, batches[:steps], bucketed[:steps], padding)

@@ -91,7 +91,7 @@ class LoadedModel(Translator):
             raw=raw,
             warn=False,
         )
-        return evaluate(pairs, translations, perplexity, self.description.languages[1], lowercase)
+        return evaluate(pairs, translations, perplexity, self.metadata.languages[1], lowercase)
 
     @naming_typos
     def explain(
@@ -125,7 +125,7 @@ class LoadedModel(Translator):
         return Page(found)
 
     def __repr__(self) -> str:
-        source, target = self.description.languages
+        source, target = self.metadata.languages
         title = f"{source} to {target}, on {self.device.describe()}"
         return "\n".join([title, *map(repr, self.models)])
 

@@ -15,15 +15,17 @@ MAX_PIECES = 1024
 """The longest source that is translated whole. An output may be four times as long."""
 
 
-class Spec(NamedTuple):
-    kind: type
+class Option(NamedTuple):
+    """A choice that training or an architecture offers. `scratchnmt train` makes a flag of it."""
+
+    default: Any  # whose type is the option's
     help: str
     allowed: tuple[Any, ...] = ()  # the choices for a string; the lowest and highest for a number
     free: bool = False  # whether it may change when a run is resumed
 
 
 def option(default: Any, help: str, *allowed: Any, free: bool = False) -> Any:
-    return field(default=default, metadata={"spec": Spec(type(default), help, allowed, free)})
+    return field(default=default, metadata={"option": Option(default, help, allowed, free)})
 
 
 @dataclass(frozen=True)
@@ -106,13 +108,13 @@ class Options:
     )
 
 
-SPECS: dict[str, Spec] = {item.name: item.metadata["spec"] for item in fields(Options)}
+OPTIONS: dict[str, Option] = {item.name: item.metadata["option"] for item in fields(Options)}
 
-SEARCH_SPECS = {
-    "n_best": Spec(int, "", (1, MAX_BEAM)),
-    "temperature": Spec(float, "", (1e-3, 100)),
-    "top_p": Spec(float, "", (1e-6, 1)),
-    "length_ratio": Spec(float, "", (0, MAX_PIECES)),
+SEARCH_OPTIONS = {
+    "n_best": Option(1, "", (1, MAX_BEAM)),
+    "temperature": Option(1.0, "", (1e-3, 100)),
+    "top_p": Option(1.0, "", (1e-6, 1)),
+    "length_ratio": Option(1.0, "", (0, MAX_PIECES)),
 }
 
 
@@ -130,16 +132,11 @@ def suggestion(name: str, known: Any) -> str:
     return f" Did you mean {close[0]}?" if close else ""
 
 
-def specs_of(own: Mapping[str, Any]) -> dict[str, Spec]:
-    """From the `OPTIONS` of an architecture."""
-    return {name: Spec(type(each.default), each.help, each.allowed) for name, each in own.items()}
-
-
-def check_values(values: Mapping[str, Any], specs: Mapping[str, Spec] | None = None) -> None:
+def check_values(values: Mapping[str, Any], options: Mapping[str, Option] | None = None) -> None:
     """Raise a ValueError that names the first value of the wrong type or out of range."""
-    specs = SPECS | SEARCH_SPECS if specs is None else specs
+    options = OPTIONS | SEARCH_OPTIONS if options is None else options
     for name, value in values.items():
-        (kind, _, allowed, _), value = specs[name], plain(value)
+        kind, allowed, value = type(options[name].default), options[name].allowed, plain(value)
         if kind is str:
             if not allowed and not isinstance(value, str):
                 raise ValueError(f"{flag(name)} takes text, not {value!r}.")

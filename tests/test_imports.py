@@ -11,8 +11,8 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "scratchnmt"
 
 ORDER = [
-    *("commands", "serving", "loaded", "study", "course", "training", "decoding", "evaluation"),
-    *("storage", "checking", "models", "layers", "backend"),
+    *("commands", "serving", "loaded", "doctor", "study", "course", "training"),
+    *("decoding", "evaluation", "storage", "checking", "models", "layers", "backend"),
 ]
 SHARED = {"corpus", "text", "options", "errors", "cache", "__version__"}
 MAY_IMPORT = {part: {*ORDER[n:], *SHARED} for n, part in enumerate(ORDER)} | {

@@ -52,7 +52,7 @@ def command(
 
     path, device = figure_path(output) if output else None, flags.take_device(given)
     translators = [load(model, **device) for model in models]
-    first, *others = (translator.description for translator in translators)
+    first, *others = (translator.metadata for translator in translators)
     for model, other in zip(models[1:], others):
         warn_if_unlike(model, other, first, on_dev=given["split"] == "dev")
     test, _ = take_test_set(given, models, first)

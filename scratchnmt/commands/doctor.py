@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from scratchnmt.study.installation import Finding
+    from scratchnmt.doctor.libraries import Finding
 
 
 @click.command()
@@ -17,10 +17,10 @@ def command() -> None:
     The exit status is 1 if a library cannot be imported or a device fails to train. Having no
     compiler, no GPU or no MPI is not a failure.
     """
-    from scratchnmt.study.installation import installation
+    from scratchnmt.doctor.libraries import installation
 
     report(installation(), "A library cannot be imported")
-    from scratchnmt.study.doctor import examine  # which needs those libraries
+    from scratchnmt.doctor.devices import examine  # which needs those libraries
 
     report(examine(), "Training fails")
 

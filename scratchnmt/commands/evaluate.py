@@ -42,16 +42,14 @@ def command(
     from scratchnmt.evaluation.report import evaluate, worst_lines
 
     translator = load(*models, **flags.take_device(given))
-    pairs, inputs = take_test_set(given, models, translator.description)
+    pairs, inputs = take_test_set(given, models, translator.metadata)
     with ExitStack() as stack:
         file = stack.enter_context(writing(output, *models, *inputs)) if output else None
         translations = translator.translate(pairs.source, warn=False, **given)
         if file:
             file.writelines(f"{line}\n" for line in translations)
     perplexity = translator.perplexity(pairs.source, pairs.target)
-    scores = evaluate(
-        pairs, translations, perplexity, translator.description.languages[1], lowercase
-    )
+    scores = evaluate(pairs, translations, perplexity, translator.metadata.languages[1], lowercase)
     if worst:
         scores["worst"] = worst_lines(pairs, translations, worst, lowercase)
     click.echo(json.dumps(scores) if as_json else "\n".join(table(scores)))

@@ -72,7 +72,7 @@ def command(
     if not given.get("data") and not given.get("train"):
         raise UserError("Name the corpus with --data DATA or --train SRC TGT.")
     if translator and "pair" not in given:
-        given["pair"] = pair_of(translator.description)
+        given["pair"] = pair_of(translator.metadata)
     spec = data_spec(given)
     inputs = [file.path for file in files_of(spec)]
     with ExitStack() as stack:
@@ -80,7 +80,7 @@ def command(
         with in_memory(spec):
             found = inspect(spec)
         if translator:
-            warn_if_reversed(translator.description.languages, found.languages)
+            warn_if_reversed(translator.metadata.languages, found.languages)
             found.rank(lambda pairs: per_piece(translator, pairs), reject_below)
         for name, file in files.items():
             write_table(file, outputs[name], *found.table(name))

@@ -20,13 +20,13 @@ def command(model: str, output: str, half: bool) -> None:
     The file holds no training text and no path, and cannot be resumed. Wherever a command takes a
     MODEL, it takes this file.
     """
-    from scratchnmt.storage.folder import read_description, read_weights
+    from scratchnmt.storage.folder import read_metadata, read_weights
     from scratchnmt.storage.packed import write_packed
 
     place = Path(model).expanduser()
-    description, tensors = read_description(place), read_weights(place)
+    metadata, tensors = read_metadata(place), read_weights(place)
     with destination(output, model) as draft:
-        write_packed(draft, description, tensors, half)
+        write_packed(draft, metadata, tensors, half)
         size = draft.stat().st_size
-    code = " It holds the model's source, and so needs --trust-code." if description.code else ""
+    code = " It holds the model's source, and so needs --trust-code." if metadata.code else ""
     click.echo(f"Wrote {output}: {size / 1e6:.1f} MB.{code}", err=True)

@@ -10,7 +10,7 @@ from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
     from scratchnmt.corpus.splits import DataSpec, Pairs
-    from scratchnmt.storage.folder import Description
+    from scratchnmt.storage.folder import Metadata
 
 test_set = flags.together(
     flags.data,
@@ -27,7 +27,7 @@ test_set = flags.together(
 
 
 def take_test_set(
-    given: dict[str, Any], models: tuple[str, ...], first: "Description"
+    given: dict[str, Any], models: tuple[str, ...], first: "Metadata"
 ) -> tuple["Pairs", list[Path]]:
     """Take the `test_set` flags that name data from `given`; return the pairs and their files.
 
@@ -37,7 +37,7 @@ def take_test_set(
     from scratchnmt.corpus.locate import files_of, stated_languages
     from scratchnmt.corpus.report import first_pair
     from scratchnmt.corpus.splits import DataSpec, read_aligned
-    from scratchnmt.training.recall import choose_split, warn_if_trained_on
+    from scratchnmt.training.data.held_out import choose_split, warn_if_trained_on
 
     files, split = given.pop("test"), given.pop("split")
     named = {name: given.pop(name) for name in ("data", "pair", "columns", "quoting", "encoding")}
@@ -61,21 +61,21 @@ def take_test_set(
     return pairs, [file.path for file in files_of(spec, [split]) or files_of(spec, ["train"])]
 
 
-def pair_of(description: "Description") -> str | None:
+def pair_of(metadata: "Metadata") -> str | None:
     """The model's direction as a --pair, if its languages are known."""
     from scratchnmt.corpus.languages import is_language
 
-    given = description.training.get("data", {}).get("pair")
-    if given or not all(map(is_language, description.languages)):
+    given = metadata.training.get("data", {}).get("pair")
+    if given or not all(map(is_language, metadata.languages)):
         return given
-    return "-".join(name.replace("-", "_") for name in description.languages)
+    return "-".join(name.replace("-", "_") for name in metadata.languages)
 
 
-def as_in_training(named: dict[str, Any], description: "Description") -> "DataSpec":
+def as_in_training(named: dict[str, Any], metadata: "Metadata") -> "DataSpec":
     """The data flags, with those that were left out taken from the model's training."""
     from scratchnmt.corpus.spec import data_spec
 
-    trained = description.training.get("data", {}) | {"pair": pair_of(description)}
+    trained = metadata.training.get("data", {}) | {"pair": pair_of(metadata)}
     same_way = named["pair"] in (None, trained.get("pair"))
     path = Path(named["data"]).expanduser().resolve()
     same_text = bool(trained.get("data")) and Path(trained["data"]).resolve() == path

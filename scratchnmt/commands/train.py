@@ -10,19 +10,19 @@ import click
 
 from scratchnmt.commands import flags
 from scratchnmt.errors import quoted
-from scratchnmt.options import SPECS, Spec, flag, specs_of
+from scratchnmt.options import OPTIONS, Option, flag
 
 
-def as_flag(name: str, spec: Spec, note: str = "") -> click.Option:
-    help = spec.help + note
-    if spec.kind is bool:
+def as_flag(name: str, option: Option, note: str = "") -> click.Option:
+    help, kind = option.help + note, type(option.default)
+    if kind is bool:
         return click.Option([f"{flag(name)}/{flag('no_' + name)}"], default=None, help=help)
-    if spec.kind is str:
+    if kind is str:
         return click.Option(
-            [flag(name)], type=click.Choice(spec.allowed) if spec.allowed else str, help=help
+            [flag(name)], type=click.Choice(option.allowed) if option.allowed else str, help=help
         )
-    metavar = "N" if spec.kind is int else "X"
-    return click.Option([flag(name)], type=spec.kind, metavar=metavar, help=help)
+    metavar = "N" if kind is int else "X"
+    return click.Option([flag(name)], type=kind, metavar=metavar, help=help)
 
 
 class Train(click.Command):
@@ -35,17 +35,17 @@ class Train(click.Command):
         arch = click.Option(
             ["--arch"],
             metavar=f"[{'|'.join(ARCHITECTURES)}|FILE.py:Class]",
-            help=SPECS["arch"].help,
+            help=OPTIONS["arch"].help,
             shell_complete=lambda _, __, start: [n for n in ARCHITECTURES if n.startswith(start)],
         )
         options = {"arch": arch}
         for kind in ARCHITECTURES.values():
-            for name, spec in specs_of(kind.OPTIONS).items():
+            for name, option in kind.OPTIONS.items():
                 owners = [arch for arch, other in ARCHITECTURES.items() if name in other.OPTIONS]
                 note = f" For {', '.join(owners)}." if len(owners) < len(ARCHITECTURES) else ""
-                options.setdefault(name, as_flag(name, spec, note))
+                options.setdefault(name, as_flag(name, option, note))
         return options | {
-            name: as_flag(name, spec) for name, spec in SPECS.items() if name != "arch"
+            name: as_flag(name, option) for name, option in OPTIONS.items() if name != "arch"
         }
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
@@ -59,8 +59,8 @@ class Train(click.Command):
         words = [part for word in args for part in word.split("=", word.startswith("--"))]
         for arch in (value for word, value in pairwise(words) if word == "--arch"):
             if Path(arch.rpartition(":")[0]).expanduser().is_file() and not ctx.resilient_parsing:
-                own = specs_of(architecture(arch).OPTIONS)
-                ctx.meta["own"] = {name: as_flag(name, spec) for name, spec in own.items()}
+                own = architecture(arch).OPTIONS
+                ctx.meta["own"] = {name: as_flag(name, option) for name, option in own.items()}
         return super().parse_args(ctx, args)
 
 
@@ -119,11 +119,11 @@ def show_result(folder: Path) -> None:
     from scratchnmt.corpus.splits import load_split
     from scratchnmt.decoding.translator import load
     from scratchnmt.evaluation.metrics import bleu
-    from scratchnmt.storage.folder import read_description
+    from scratchnmt.storage.folder import read_metadata
 
-    description = read_description(folder)
-    spec = data_spec(recorded(description.training))
-    model = quoted(folder) + (" --trust-code" if description.code else "")
+    metadata = read_metadata(folder)
+    spec = data_spec(recorded(metadata.training))
+    model = quoted(folder) + (" --trust-code" if metadata.code else "")
     if not spec.is_demo:
         click.echo(f"Next: scratchnmt translate {model} -i FILE", err=True)
         return

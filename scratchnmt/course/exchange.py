@@ -19,11 +19,11 @@ from scratchnmt.options import Options, flag
 from scratchnmt.storage.claim import claim
 from scratchnmt.storage.files import patiently, saving, sync, write_bytes, write_tensors
 from scratchnmt.storage.folder import (
-    Description,
+    Metadata,
     SearchDefaults,
-    read_description,
+    read_metadata,
     read_model,
-    write_description,
+    write_metadata,
     write_weights,
 )
 from scratchnmt.storage.layout import WEIGHTS, is_model_folder
@@ -63,7 +63,7 @@ def import_course(
     search = SearchDefaults(Options.beam_size, Options.length_penalty, Options.max_length)
     training = {"data": {"pair": pair}}  # `evaluate` takes its default direction from here
     with claim(out, may_exist=overwrite), staging(out) as new:
-        write_description(new, Description(config, source, target, languages, search, training))
+        write_metadata(new, Metadata(config, source, target, languages, search, training))
         write_weights(new, weights, weights.values)
         install(out)
     return config
@@ -107,9 +107,9 @@ def export_course(
 ) -> ModelConfig:
     """Write the course's files for a model into `out`."""
     out = out.expanduser()
-    description = read_description(folder.expanduser())
-    source, target = description.source, description.target
-    lacking = foreign_options(description)
+    metadata = read_metadata(folder.expanduser())
+    source, target = metadata.source, metadata.target
+    lacking = foreign_options(metadata)
     if lacking or not (isinstance(source, Subwords) and isinstance(target, Subwords)):
         raise UserError(
             f"{folder} uses what the course's model lacks: {', '.join(lacking)}. "
@@ -129,7 +129,7 @@ def export_course(
     with CPU.active():
         weights = read_model(folder).weights
     tensors = to_course(weights.split(weights.values), hidden_first)
-    if "options" in description.training:  # trained here, where zeros follow a sentence's end
+    if "options" in metadata.training:  # trained here, where zeros follow a sentence's end
         tensors[SOURCE][PAD] = 0  # the course's convolution reads this row there
     out.mkdir(parents=True, exist_ok=True)
     with staging(out) as new:
@@ -137,7 +137,7 @@ def export_course(
         for name, data in vocabulary_files(source, target).items():
             write_bytes(new / name, data)
         swap(new, out)
-    return description.model
+    return metadata.model
 
 
 def swap(new: Path, out: Path) -> None:
@@ -156,16 +156,16 @@ def swap(new: Path, out: Path) -> None:
     shutil.rmtree(new, ignore_errors=True)
 
 
-def foreign_options(description: Description) -> list[str]:
+def foreign_options(metadata: Metadata) -> list[str]:
     """The flags that made this model differ from the course's, as they would be typed."""
-    model = description.model
+    model = metadata.model
     values = {name: getattr(model, name) for name in FIXED} | dict(model.own)
     found = [
         flag(name) if value is True else f"{flag(name)} {value}"
         for name, value in values.items()
         if value != getattr(Options, name, None)
     ]
-    for tokenizer in description.source, description.target:
+    for tokenizer in metadata.source, metadata.target:
         if isinstance(tokenizer, SlotTokenizer):
             return [*found, "kept spans (which --raw leaves out)"]
         if not isinstance(tokenizer, Subwords):

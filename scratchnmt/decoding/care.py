@@ -4,7 +4,7 @@ import logging
 from functools import cached_property
 
 from scratchnmt.decoding.arguments import Search
-from scratchnmt.storage.folder import Description
+from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.habits import Habits, guess_habits
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
@@ -28,23 +28,23 @@ def is_for_real_text(preset: str | None, raw: bool, languages: tuple[str, str]) 
     return all(map(is_language, languages)) and len(set(map(language_code, languages))) == 2
 
 
-def keeps_spans(description: Description) -> bool:
-    return isinstance(description.source, SlotTokenizer) and not _is_raw(description)
+def keeps_spans(metadata: Metadata) -> bool:
+    return isinstance(metadata.source, SlotTokenizer) and not _is_raw(metadata)
 
 
-def _is_raw(description: Description) -> bool:
-    return bool(description.training.get("options", {}).get("raw"))
+def _is_raw(metadata: Metadata) -> bool:
+    return bool(metadata.training.get("options", {}).get("raw"))
 
 
 class Care:
     """Reads lines for one model, and checks what it writes."""
 
-    def __init__(self, description: Description) -> None:
-        self.description, self.source = description, description.source
+    def __init__(self, metadata: Metadata) -> None:
+        self.metadata, self.source = metadata, metadata.source
         self.hinted = False
 
     def keeps(self, search: Search) -> bool:
-        return keeps_spans(self.description) and not search.raw
+        return keeps_spans(self.metadata) and not search.raw
 
     @cached_property
     def habits(self) -> Habits:
@@ -55,7 +55,7 @@ class Care:
     @cached_property
     def warns(self) -> bool:
         """Whether the model keeps spans, or would if it were trained today."""
-        model = self.description
+        model = self.metadata
         preset = model.training.get("preset")
         return keeps_spans(model) or is_for_real_text(preset, _is_raw(model), model.languages)
 
@@ -68,7 +68,7 @@ class Care:
         from scratchnmt.corpus.languages import language_code
 
         line = tidy(line, self.habits) if self.keeps(search) else line
-        return split_sentences(line, language_code(self.description.languages[0])) or [line]
+        return split_sentences(line, language_code(self.metadata.languages[0])) or [line]
 
     def read(self, sentence: str, search: Search) -> list[Masked]:
         """What the model is to read: one Masked, unless the sentence has very many spans."""
@@ -80,8 +80,8 @@ class Care:
 
     def write(self, masked: Masked, ids: list[int], search: Search) -> str:
         if self.keeps(search):
-            return masked.restore(ids, self.description.target, self.habits.target_spaced)
-        return self.description.target.decode(ids)
+            return masked.restore(ids, self.metadata.target, self.habits.target_spaced)
+        return self.metadata.target.decode(ids)
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""

@@ -12,7 +12,7 @@ from scratchnmt.decoding.beam import BeamSearch, Hypothesis
 from scratchnmt.decoding.sampling import Sampler
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
-from scratchnmt.storage.folder import Description
+from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.batches import cut
 from scratchnmt.text.ids import EOS
 from scratchnmt.text.slots import SLOTS, SlotTokenizer
@@ -34,11 +34,11 @@ class Searcher:
     def __init__(
         self,
         models: Sequence[EncoderDecoder],
-        description: Description,
+        metadata: Metadata,
         faster: Callable[[], Device] | None = None,
     ) -> None:
-        self.models, self.description, self.device = models, description, current()
-        self.source, self.target = description.source, description.target
+        self.models, self.metadata, self.device = models, metadata, current()
+        self.source, self.target = metadata.source, metadata.target
         self.faster = faster
         self.derived: dict[Any, Any] = {}  # what one search made of the weights, for the next
 
@@ -118,6 +118,6 @@ class Searcher:
 
     def limit(self, source: Sequence[int], search: Search) -> int:
         """The most pieces that a translation may have. Far beyond its training, a model loops."""
-        expected = len(source) * self.description.search.length_ratio
-        trained = self.description.training.get("options", {}).get("max_train_length", 0)
+        expected = len(source) * self.metadata.search.length_ratio
+        trained = self.metadata.training.get("options", {}).get("max_train_length", 0)
         return search.max_length or min(int(2 * expected) + 12, max(2 * trained, LONG_OUTPUT))

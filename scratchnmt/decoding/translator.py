@@ -65,11 +65,11 @@ class Translator(Searcher):
                         "options, --raw among them."
                     )
             compiled = partial(get_device, "cpu", kernels=kernels) if ready.name == "cpu" else None
-            return cls([member.model for member in saved], saved[0].description, compiled)
+            return cls([member.model for member in saved], saved[0].metadata, compiled)
 
     @cached_property
     def care(self) -> Care:
-        return Care(self.description)
+        return Care(self.metadata)
 
     @naming_typos
     def translate(
@@ -161,7 +161,7 @@ class Translator(Searcher):
 
     def settings(self, **flags: Any) -> Search:
         """The model's defaults under the given flags, checked."""
-        return checked_search(self.description.search, flags)
+        return checked_search(self.metadata.search, flags)
 
     def by_sentence(
         self,

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from scratchnmt.errors import UserError
 from scratchnmt.models.bahdanau import Bahdanau
 from scratchnmt.models.base import Context, EncoderDecoder
-from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.config import ModelConfig
 from scratchnmt.models.encoder import Encoder
 from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.models.loss import Loss, RDropLoss
 from scratchnmt.models.luong import Luong
 from scratchnmt.models.plain import Plain
 from scratchnmt.models.transformer import Transformer
+from scratchnmt.options import Option
 
 __all__ = [
     "ARCHITECTURES",

@@ -9,8 +9,9 @@ from scratchnmt.errors import UserError
 from scratchnmt.layers import Layer
 from scratchnmt.layers.attention import AttentionTrace
 from scratchnmt.layers.hooks import show
-from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.config import ModelConfig
 from scratchnmt.models.ends import Output, OutputCache, Words, WordsCache
+from scratchnmt.options import Option
 from scratchnmt.text.batches import Batch
 
 T = TypeVar("T")

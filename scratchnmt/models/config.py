@@ -2,15 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-
-class Option(NamedTuple):
-    """A choice that an architecture offers. `scratchnmt train` makes a flag of it."""
-
-    default: Any
-    help: str
-    allowed: tuple[Any, ...] = ()  # the choices for a string; the lowest and highest for a number
+from typing import Any
 
 
 @dataclass(frozen=True)

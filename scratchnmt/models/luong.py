@@ -28,9 +28,10 @@ from scratchnmt.layers.hooks import show
 from scratchnmt.layers.layer_norm import NormCache
 from scratchnmt.layers.recurrent import Trace
 from scratchnmt.models.base import Context, EncoderDecoder
-from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.config import ModelConfig
 from scratchnmt.models.encoder import Encoder, EncoderCache
 from scratchnmt.models.lower import LowerLayers
+from scratchnmt.options import Option
 
 CELLS: dict[str, type[Recurrent]] = {"lstm": LSTM, "gru": GRU}
 ATTENTIONS: dict[str, Callable[[int], BaseAttention[Any]]] = {

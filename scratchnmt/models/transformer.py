@@ -19,7 +19,8 @@ from scratchnmt.models.blocks import (
     EncoderBlockCache,
     SublayerCache,
 )
-from scratchnmt.models.config import ModelConfig, Option
+from scratchnmt.models.config import ModelConfig
+from scratchnmt.options import Option
 
 SMALL = {
     "embed_size": 128,

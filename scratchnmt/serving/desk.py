@@ -24,7 +24,7 @@ class Offer(NamedTuple):
 
     @property
     def codes(self) -> list[str]:
-        return list(map(tag_of, self.translator.description.languages))
+        return list(map(tag_of, self.translator.metadata.languages))
 
 
 def tag_of(language: str) -> str:

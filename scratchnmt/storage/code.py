@@ -18,9 +18,9 @@ from scratchnmt.layers import Weights
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, Loss, architecture, build_model
 from scratchnmt.models.files import is_file_name
 from scratchnmt.options import plain, suggestion
-from scratchnmt.storage.description import Description
 from scratchnmt.storage.extract import definition, origin
 from scratchnmt.storage.layout import CODE
+from scratchnmt.storage.metadata import Metadata
 
 log = logging.getLogger("scratchnmt")
 
@@ -113,9 +113,9 @@ def key(name: str, code: dict[str, str]) -> str:
     return repr((name, sorted(code.items())))
 
 
-def stored_class(description: Description, place: Path, trust_code: bool) -> type[EncoderDecoder]:
+def stored_class(metadata: Metadata, place: Path, trust_code: bool) -> type[EncoderDecoder]:
     """The class of a stored model. The source that it keeps is run only with `trust_code`."""
-    name, code = description.model.arch, description.code
+    name, code = metadata.model.arch, metadata.code
     if name in ARCHITECTURES:
         return ARCHITECTURES[name]
     if plain(trust_code) is not True:

@@ -1,5 +1,6 @@
 """Writing a model's folder, and reading either that or a packed model."""
 
+import json
 import os
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,9 @@ from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, build_model
-from scratchnmt.options import check_values, specs_of
+from scratchnmt.options import check_values
 from scratchnmt.storage import packed
 from scratchnmt.storage.code import stored_class
-from scratchnmt.storage.description import Description, SearchDefaults, from_files, to_files
 from scratchnmt.storage.files import (
     MALFORMED,
     check_shapes,
@@ -26,37 +26,39 @@ from scratchnmt.storage.files import (
     write_tensors,
 )
 from scratchnmt.storage.layout import CONFIG, STATE, WEIGHTS, located
+from scratchnmt.storage.metadata import Metadata, SearchDefaults, config_bytes, from_files, to_files
 
 __all__ = [
-    "Description",
+    "Metadata",
     "SavedModel",
     "SearchDefaults",
-    "read_description",
+    "read_metadata",
     "read_model",
     "read_weights",
     "write_config",
-    "write_description",
+    "write_metadata",
     "write_weights",
 ]
 
 
 class SavedModel(NamedTuple):
-    description: Description
+    metadata: Metadata
     model: EncoderDecoder
     weights: Weights
 
 
-def write_description(folder: Path, description: Description) -> None:
+def write_metadata(folder: Path, metadata: Metadata) -> None:
     """config.json comes last: its presence says that the other files are complete."""
-    for name, data in to_files(description).items():
+    for name, data in to_files(metadata).items():
         with saving(folder / name):
             (folder / name).parent.mkdir(exist_ok=True)
         write_bytes(folder / name, data)
 
 
-def write_config(folder: Path, description: Description) -> None:
-    """For a change to the search or to the record of the run."""
-    write_bytes(folder / CONFIG, to_files(description)[CONFIG])
+def write_config(folder: Path, metadata: Metadata) -> None:
+    """For a change to the search or to the record of the run. The other files stay as they are."""
+    checksums = json.loads(read_file(folder, CONFIG))["crc32"]
+    write_bytes(folder / CONFIG, config_bytes(metadata, checksums))
 
 
 def write_weights(folder: Path, weights: Weights, values: Array) -> None:
@@ -70,7 +72,7 @@ def read_file(folder: Path, name: str) -> bytes:
     return path.read_bytes()
 
 
-def read_description(model: Path) -> Description:
+def read_metadata(model: Path) -> Metadata:
     if model.is_file():
         return from_files(partial(packed.read_file, model), model)
     if not model.is_dir():
@@ -99,16 +101,16 @@ def read_model(
 ) -> SavedModel:
     """Load a model onto the active device. A `kind` takes the place of the class that it stores."""
     place = Path(path).expanduser()
-    description = read_description(place)
-    kind = kind or stored_class(description, place, trust_code)
+    metadata = read_metadata(place)
+    kind = kind or stored_class(metadata, place, trust_code)
     try:
-        check_values(description.model.own, specs_of(kind.OPTIONS))
-        kind.check(description.model)
+        check_values(metadata.model.own, kind.OPTIONS)
+        kind.check(metadata.model)
     except (UserError, *MALFORMED) as error:
         raise damaged(place / CONFIG, error) from error
-    tensors, model = read_weights(place), build_model(description.model, kind)
+    tensors, model = read_weights(place), build_model(metadata.model, kind)
     shapes = {name: parameter.value.shape for name, parameter in model.parameters().items()}
     check_shapes(place / WEIGHTS, tensors, shapes)
     weights = Weights(model)
     weights.load(tensors)
-    return SavedModel(description, model, weights)
+    return SavedModel(metadata, model, weights)

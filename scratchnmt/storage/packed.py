@@ -12,9 +12,9 @@ from safetensors import SafetensorError
 
 from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
-from scratchnmt.storage.description import Description, to_files
 from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.layout import WEIGHTS
+from scratchnmt.storage.metadata import Metadata, to_files
 from scratchnmt.text.course import without_origin
 from scratchnmt.text.tokenizers import CourseTokenizer, Tokenizer
 
@@ -23,15 +23,13 @@ SMALL_MEMBER, MOST_COMPRESSION = 100_000_000, 10
 METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 
 
-def write_packed(
-    path: Path, description: Description, tensors: Mapping[str, Array], half: bool
-) -> None:
+def write_packed(path: Path, metadata: Metadata, tensors: Mapping[str, Array], half: bool) -> None:
     """The same model always gives the same bytes."""
     if half:
         if large := [name for name, t in tensors.items() if abs(t).max() > np.finfo("f2").max]:
             raise UserError(f"{large[0]} has a value too large for 16 bits. Leave out --half.")
         tensors = {name: tensor.astype(np.float16) for name, tensor in tensors.items()}
-    files = to_files(for_others(description)) | {WEIGHTS: safetensors.numpy.save(dict(tensors))}
+    files = to_files(for_others(metadata)) | {WEIGHTS: safetensors.numpy.save(dict(tensors))}
     with zipfile.ZipFile(path, "w") as archive:
         for name, data in files.items():
             member = zipfile.ZipInfo(name)  # which has no date
@@ -39,7 +37,7 @@ def write_packed(
             archive.writestr(member, data, zipfile.ZIP_DEFLATED)
 
 
-def for_others(description: Description) -> Description:
+def for_others(metadata: Metadata) -> Metadata:
     """Without the paths and hashes of the corpus. The options say how the model reads text."""
 
     def bare(tokenizer: Tokenizer) -> Tokenizer:
@@ -47,11 +45,11 @@ def for_others(description: Description) -> Description:
             return CourseTokenizer(without_origin(tokenizer.model), tokenizer.table)
         return tokenizer
 
-    record = description.training
+    record = metadata.training
     training = {name: value for name, value in record.items() if name in ("preset", "options")}
     training["data"] = {"pair": record.get("data", {}).get("pair")}
-    source, target = bare(description.source), bare(description.target)
-    return replace(description, source=source, target=target, training=training)
+    source, target = bare(metadata.source), bare(metadata.target)
+    return replace(metadata, source=source, target=target, training=training)
 
 
 def read_file(path: Path, name: str) -> bytes:

@@ -8,9 +8,9 @@ from typing import Any
 
 from scratchnmt.corpus.spec import as_pairs
 from scratchnmt.errors import UserError
-from scratchnmt.options import SPECS, plain
+from scratchnmt.options import OPTIONS, plain
 from scratchnmt.training import presets
-from scratchnmt.training.journal import Callback
+from scratchnmt.training.logger import Callback
 from scratchnmt.training.parallel import join_group
 from scratchnmt.training.run import run
 from scratchnmt.training.settings import KEYS, checked_layers
@@ -87,8 +87,8 @@ def spelt_out(signature: inspect.Signature) -> inspect.Signature:
     *named, others = signature.parameters.values()
     keyword = inspect.Parameter.KEYWORD_ONLY
     each = [
-        inspect.Parameter(name, keyword, default=None, annotation=spec.kind | None)
-        for name, spec in SPECS.items()
+        inspect.Parameter(name, keyword, default=None, annotation=type(option.default) | None)
+        for name, option in OPTIONS.items()
     ]
     return signature.replace(parameters=[*named, *each, others])
 

@@ -22,7 +22,7 @@ RUINED = 1.5
 """A run has diverged if its loss is this many times both that of guessing and that at its start."""
 
 
-class Probe:
+class DivergenceCheck:
     """Tells a model that has diverged by its loss on a few training pairs.
 
     The loss of the last step cannot: it was computed before the last update.

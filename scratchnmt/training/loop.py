@@ -12,22 +12,28 @@ from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError, quoted
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
-from scratchnmt.options import SPECS, Options
-from scratchnmt.storage.folder import Description, write_weights
+from scratchnmt.options import OPTIONS, Options
+from scratchnmt.storage.folder import Metadata, write_weights
 from scratchnmt.storage.layout import METRICS
 from scratchnmt.storage.staging import install
 from scratchnmt.text.variation import Variation
-from scratchnmt.training.cache import read_cache
-from scratchnmt.training.checkpoints import Checkpoints, Probe
-from scratchnmt.training.feed import Epoch
+from scratchnmt.training.checkpoints import Checkpoints, DivergenceCheck
+from scratchnmt.training.data.cache import read_cache
+from scratchnmt.training.data.feed import Epoch
 from scratchnmt.training.interrupts import Interrupted, deferred_signals
-from scratchnmt.training.journal import Callback, Journal
-from scratchnmt.training.pace import Pace, timed
+from scratchnmt.training.logger import Callback, TrainingLogger
 from scratchnmt.training.parallel import ProcessGroup
 from scratchnmt.training.schedule import gave_up, learning_rate, spent
 from scratchnmt.training.state import Progress, Window
 from scratchnmt.training.step import make_step
-from scratchnmt.training.validation import improves, stagnates, swapped, validate
+from scratchnmt.training.validation import (
+    ValidationSchedule,
+    improves,
+    stagnates,
+    swapped,
+    timed,
+    validate,
+)
 
 log = logging.getLogger("scratchnmt")
 
@@ -45,32 +51,32 @@ class Trainer:
         self,
         out: Path,
         folder: Path,
-        description: Description,
+        metadata: Metadata,
         model: EncoderDecoder,
         group: ProcessGroup,
     ) -> None:
         self.out, self.folder, self.group = out, folder, group
-        self.description, self.model = description, model
-        self.options = options = Options(**description.training["options"])
+        self.metadata, self.model = metadata, model
+        self.options = options = Options(**metadata.training["options"])
         self.weights = Weights(model)
         self.step = make_step(model, self.weights, options)
         self.optimizer = self.step.optimizer
         self.checkpoints = Checkpoints(folder, self.step)
-        fixed = {name: getattr(options, name) for name, spec in SPECS.items() if not spec.free}
-        fixed |= description.model.own
-        self.progress = Progress(recipe=fixed | description.training["fingerprint"])
+        fixed = {name: getattr(options, name) for name, each in OPTIONS.items() if not each.free}
+        fixed |= metadata.model.own
+        self.progress = Progress(recipe=fixed | metadata.training["fingerprint"])
         self.rate = 0.0
         self.rewound_from_ruin = False  # such a failure must not count against the saved run
 
     def load_corpus(self) -> None:
-        description, self.data, self.variation = self.description, read_cache(self.folder), None
-        if keeps_spans(description):
-            self.variation = Variation(self.data.train, description.source, description.target)
+        metadata, self.data, self.variation = self.metadata, read_cache(self.folder), None
+        if keeps_spans(metadata):
+            self.variation = Variation(self.data.train, metadata.source, metadata.target)
         self.load_epoch()
 
     def load_epoch(self) -> None:
         self.epoch: Epoch = Epoch(
-            self.data.train, self.description, self.options, self.progress.epoch, self.variation
+            self.data.train, self.metadata, self.options, self.progress.epoch, self.variation
         )
 
     def restore(self) -> None:
@@ -86,19 +92,19 @@ class Trainer:
 
     def run(self, callback: Callback | None = None) -> None:
         options, progress, group = self.options, self.progress, self.group
-        self.rehearse()
-        self.journal = Journal(
+        self.warm_up()
+        self.logger = TrainingLogger(
             self.folder / METRICS, progress.metrics_bytes, group.rank > 0, callback
         )
         progress.validated_tenths, self.saved_step = int(10 * self.spent()), progress.step
         began, saved = time.monotonic() - progress.seconds, progress.seconds
-        with deferred_signals() as signals, self.journal.showing():
+        with deferred_signals() as signals, self.logger.showing():
             while not self.finished():
                 self.train_step()
                 # Processes that saw different times or signals would part ways.
                 seconds, signalled = group.sum(time.monotonic() - began, len(signals))
                 progress.seconds = seconds / group.size
-                self.journal.advance(self.spent())
+                self.logger.advance(self.spent())
                 self.log_and_validate()
                 overdue = progress.seconds - saved >= options.save_every
                 # After new best weights, the state must learn of them, or a worse model could win.
@@ -107,7 +113,7 @@ class Trainer:
                     self.save()
                     saved = progress.seconds
                 if signalled and not self.finished():
-                    raise Interrupted(max(signals, default=15), self.farewell())
+                    raise Interrupted(max(signals, default=15), self.resume_hint())
         if progress.validated_step < progress.step:  # it was resumed with a budget already spent
             self.log_and_validate()
             self.save()
@@ -117,14 +123,17 @@ class Trainer:
                 raise error
             log.warning("%s", error)
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Compile whatever a step, a validation and a save need, before the clock starts."""
         shares = self.epoch.shares(self.progress.batch, self.group, self.weights.device.bucket)
         for batch, first_row in islice(shares, 1):
             self.step.rehearse(batch, make_key(self.options.seed, self.progress.step, first_row))
-        self.probe, self.pace = Probe(self.model, self.data.train), Pace(self.options, self.spent())
-        translator = Translator([self.model], self.description)
-        self.pace.cost = self.group.lead(lambda: self.pace.rehearse(translator, self.data))
+        self.divergence = DivergenceCheck(self.model, self.data.train)
+        self.validations = ValidationSchedule(self.options, self.spent())
+        translator = Translator([self.model], self.metadata)
+        self.validations.cost = self.group.lead(
+            lambda: self.validations.warm_up(translator, self.data)
+        )
 
     def train_step(self) -> None:
         options, progress, device = self.options, self.progress, self.weights.device
@@ -153,7 +162,7 @@ class Trainer:
             self.collect()
         if progress.window.steps and (progress.step % options.log_every == 0 or self.finished()):
             self.log()
-        if self.pace.due(progress, self.spent()) or self.finished():
+        if self.validations.due(progress, self.spent()) or self.finished():
             self.validate()
         if progress.window.steps and self.finished():  # by that validation
             self.log()
@@ -180,13 +189,13 @@ class Trainer:
     def log(self) -> None:
         self.collect()
         progress = self.progress
-        self.journal.training(progress, len(self.epoch), self.rate, self.spent())
+        self.logger.training(progress, len(self.epoch), self.rate, self.spent())
         progress.window = Window(began=progress.seconds)
 
     def validate(self) -> None:
         options, progress = self.options, self.progress
-        scores, self.pace.cost = self.group.lead(lambda: timed(self.score_and_keep))
-        self.pace.last = self.spent()
+        scores, self.validations.cost = self.group.lead(lambda: timed(self.score_and_keep))
+        self.validations.last = self.spent()
         progress.validated_step, progress.validated_tenths = progress.step, int(10 * self.spent())
         stale = stagnates(scores, progress.best, options.select_by)
         progress.stale = progress.stale + 1 if stale else 0
@@ -195,14 +204,14 @@ class Trainer:
             progress.best, progress.best_step = scores, progress.step
         elif options.schedule == "plateau":
             progress.failures += 1
-            self.rewound_from_ruin = self.group.lead(self.probe.diverged)
+            self.rewound_from_ruin = self.group.lead(self.divergence.diverged)
             log.info("No better: back to step %d, at half the rate.", progress.best_step)
             progress.updates = self.checkpoints.rewind(progress.best_step).updates
 
     def score_and_keep(self) -> dict[str, float]:
         """Score the averaged weights, or else the current ones, and save them if they are best."""
         progress, select_by = self.progress, self.options.select_by
-        translator = Translator([self.model], self.description)
+        translator = Translator([self.model], self.metadata)
         with swapped(self.weights, self.optimizer.average):
             scores, samples = validate(translator, self.data, select_by)
             if math.isnan(scores["perplexity"]):
@@ -211,23 +220,23 @@ class Trainer:
                 write_weights(self.folder, self.weights, self.weights.values)
         if best and self.options.schedule == "plateau":
             self.checkpoints.mark(progress)
-        self.journal.validation(progress.step, scores, samples, best)
+        self.logger.validation(progress.step, scores, samples, best)
         return scores
 
     def save(self) -> None:
         """Write the state, unless it is ruined. A staged run that has a model then moves in."""
-        if self.rewound_from_ruin or self.group.lead(self.probe.diverged):
+        if self.rewound_from_ruin or self.group.lead(self.divergence.diverged):
             return
-        self.progress.metrics_bytes = self.group.lead(self.journal.sync)
+        self.progress.metrics_bytes = self.group.lead(self.logger.sync)
         self.group.lead(lambda: self.checkpoints.write(self.progress))
         self.saved_step = self.progress.step
         if self.folder != self.out and self.progress.best:
             self.group.lead(lambda: install(self.out))
             self.folder = self.checkpoints.folder = self.out
-            self.journal.path = self.out / METRICS
+            self.logger.path = self.out / METRICS
 
-    def farewell(self) -> str:
+    def resume_hint(self) -> str:
         command = f"scratchnmt train --resume --out {quoted(self.out)}"
-        command += " --trust-code" if self.description.code else ""
+        command += " --trust-code" if self.metadata.code else ""
         note = "" if self.folder == self.out else " The earlier model stays until this validates."
         return f"Saved at step {self.saved_step}.{note} Go on with: {command}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from scratchnmt.errors import UserError
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, ModelConfig
-from scratchnmt.options import SPECS, Options, check_values, flag, specs_of
+from scratchnmt.options import OPTIONS, Options, check_values, flag
 
 Settings = dict[str, Any]
 
@@ -65,7 +65,7 @@ DEMO = {
 FINE_TUNING_RATE = 0.25
 """With --init-from, the share of a preset's learning rate that is used unless --lr is given."""
 
-MODEL_OPTIONS = [item.name for item in fields(ModelConfig) if item.name in SPECS]
+MODEL_OPTIONS = [item.name for item in fields(ModelConfig) if item.name in OPTIONS]
 BUDGET = "max_steps", "max_epochs", "max_minutes"
 CORPUS_KEYS = {"data", "train", "pairs"}
 
@@ -117,7 +117,7 @@ def built_in_options() -> dict[str, list[str]]:
 
 def make_options(settings: Settings) -> Options:
     """The options among `settings`, once they are known to make sense together."""
-    options = Options(**{name: value for name, value in settings.items() if name in SPECS})
+    options = Options(**{name: value for name, value in settings.items() if name in OPTIONS})
     if not any(getattr(options, name) for name in BUDGET):
         raise UserError(f"The run would never end. Give one of {', '.join(map(flag, BUDGET))}.")
     if not options.batch_size and not options.batch_tokens:
@@ -134,7 +134,7 @@ def make_config(settings: Settings, kind: type[EncoderDecoder], *vocabularies: i
             raise UserError(f"{flag(name)} belongs to --arch {' and '.join(owners)}.")
     own = {name: settings.get(name, each.default) for name, each in kind.OPTIONS.items()}
     try:
-        check_values(own, specs_of(kind.OPTIONS))
+        check_values(own, kind.OPTIONS)
     except ValueError as error:
         raise UserError(str(error)) from None
     changed = {name: value for name, value in own.items() if value != kind.OPTIONS[name].default}

@@ -14,14 +14,14 @@ from scratchnmt.models import build_model
 from scratchnmt.options import Options
 from scratchnmt.storage.claim import claim
 from scratchnmt.storage.files import SaveError
-from scratchnmt.storage.folder import read_description, read_model, write_config
+from scratchnmt.storage.folder import read_metadata, read_model, write_config
 from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
 from scratchnmt.storage.staging import clear, staging
 from scratchnmt.training import presets
-from scratchnmt.training.journal import Callback, clock
+from scratchnmt.training.data.prepare import architecture_of, begin_run, resume_run
+from scratchnmt.training.logger import Callback, clock
 from scratchnmt.training.loop import Trainer
 from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.prepare import architecture_of, begin_run, resume_run
 from scratchnmt.training.presets import Settings
 from scratchnmt.training.schedule import MAX_FAILURES
 from scratchnmt.training.selfcheck import checked
@@ -39,9 +39,9 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
         with ExitStack() as held:
             with device.active():  # which back-translation runs on
                 out, folder, resuming = group.lead(lambda: prepare(layers, held))
-            description = read_description(folder)
-            config, options = description.model, Options(**description.training["options"])
-            kind = architecture_of(given, description, folder).kind
+            metadata = read_metadata(folder)
+            config, options = metadata.model, Options(**metadata.training["options"])
+            kind = architecture_of(given, metadata, folder).kind
             auto = (name if device.name == "gpu" else kernels) == "auto"
             try:
                 device = checked(device, config, kind, auto, options)
@@ -51,7 +51,7 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
                 if group.rank == 0 and not resuming:
                     clear(folder)  # so that the command can be repeated with another device
                 raise
-            trainer = Trainer(out, folder, description, build_model(config, kind), group)
+            trainer = Trainer(out, folder, metadata, build_model(config, kind), group)
             if resuming:
                 trainer.restore()
             else:
@@ -63,10 +63,7 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
                 table = profile_steps(trainer)
                 return group.lead(lambda: print(table))
             train_and_report(trainer, callback)
-            if (
-                options.tune_search
-                and description.training.get("tuned_at") != trainer.progress.step
-            ):
+            if options.tune_search and metadata.training.get("tuned_at") != trainer.progress.step:
                 group.lead(lambda: choose_search(trainer))
             return out
     except SaveError as error:
@@ -106,7 +103,7 @@ def begun_run(folder: Path, given: Settings) -> Path | None:
             f"{folder} has no {STATE} to resume from. Train on from it with --init-from."
         )
     if (folder / CONFIG).exists():
-        stored = recorded(read_description(folder).training)
+        stored = recorded(read_metadata(folder).training)
         if not data_spec(stored).is_demo and not given.keys() & presets.CORPUS_KEYS:
             raise UserError(
                 f"The run in {folder} stopped before its first save. Repeat its whole command, "
@@ -160,11 +157,11 @@ def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
 
 def choose_search(trainer: Trainer) -> None:
     """Tune the default search of the best weights, starting from what the options say."""
-    description, model, _ = read_model(trainer.out, kind=type(trainer.model))
+    metadata, model, _ = read_model(trainer.out, kind=type(trainer.model))
     untuned = {
         name: getattr(trainer.options, name) for name in ("length_penalty", "no_repeat_ngram")
     }
-    description = replace(description, search=replace(description.search, **untuned))
-    search = tune_search(Translator([model], description), trainer.data)
-    training = description.training | {"tuned_at": trainer.progress.step}
-    write_config(trainer.out, replace(description, search=search, training=training))
+    metadata = replace(metadata, search=replace(metadata.search, **untuned))
+    search = tune_search(Translator([model], metadata), trainer.data)
+    training = metadata.training | {"tuned_at": trainer.progress.step}
+    write_config(trainer.out, replace(metadata, search=search, training=training))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from scratchnmt.errors import UserError
-from scratchnmt.options import SPECS, check_values, flag, suggestion
+from scratchnmt.options import OPTIONS, check_values, flag, suggestion
 from scratchnmt.storage.code import given_architecture
 from scratchnmt.training.presets import PRESETS, Settings, built_in_options
 
@@ -64,14 +64,14 @@ def check(settings: Settings, own: Iterable[str] = (), where: str = "") -> None:
 
     The values of `own`, the options of architectures, wait until the architecture is certain.
     """
-    known = [*SPECS, *own, *(name for name in KEYS if not (where and name in SWITCHES))]
+    known = [*OPTIONS, *own, *(name for name in KEYS if not (where and name in SWITCHES))]
     try:
         for name, value in settings.items():
             if name not in known:
                 raise ValueError(f"there is no option {name}.{suggestion(name, known)}")
             if name in KEYS:
                 check_key(name, value)
-        check_values({name: value for name, value in settings.items() if name in SPECS})
+        check_values({name: value for name, value in settings.items() if name in OPTIONS})
     except ValueError as error:
         raise UserError(f"{where}{error}") from None
     if settings.get("preset", "small") not in PRESETS:

@@ -11,7 +11,7 @@ from functools import cache
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.evaluation.metrics import chrf, length_ratio
 from scratchnmt.storage.folder import SearchDefaults
-from scratchnmt.training.cache import TrainingData
+from scratchnmt.training.data.cache import TrainingData
 
 log = logging.getLogger("scratchnmt")
 
@@ -38,7 +38,7 @@ def tune_search(translator: Translator, data: TrainingData) -> SearchDefaults:
         length = length_ratio(lines, targets)
         return chrf(lines, targets) / max(length, 1), length
 
-    usual = translator.description.search
+    usual = translator.metadata.search
     if attempt(usual)[0] < LEAST_CHRF:
         return usual
     tried, (low, high) = [replace(usual, no_repeat_ngram=NO_REPEAT_NGRAM)], PENALTIES

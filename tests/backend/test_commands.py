@@ -14,7 +14,7 @@ from scratchnmt.backend.cuda.graphs import Replayed
 from scratchnmt.backend.cuda.products import Products
 from scratchnmt.commands import main
 from scratchnmt.decoding.stepper import Stepper
-from scratchnmt.options import SPECS, flag
+from scratchnmt.options import OPTIONS, flag
 from scratchnmt.training import loss_scale, selfcheck
 from scratchnmt.training.loop import Trainer
 from tests.backend.emulator import memory
@@ -70,7 +70,7 @@ ON_THE_HOST = {
 
 
 def test_the_recipes_try_every_option_that_reaches_the_device():
-    assert ON_THE_HOST.union(TINY, *RECIPES.values()) >= SPECS.keys()
+    assert ON_THE_HOST.union(TINY, *RECIPES.values()) >= OPTIONS.keys()
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from scratchnmt.backend import CPU, Device
 from scratchnmt.commands.doctor import command
-from scratchnmt.study import doctor
+from scratchnmt.doctor import devices as doctor
 from scratchnmt.training.step import Step
 from tests.backend import emulator
 

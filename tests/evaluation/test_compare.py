@@ -16,7 +16,7 @@ from scratchnmt.evaluation.compare import compare, group_by_length, lengthened
 from scratchnmt.evaluation.metrics import all_scores
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, build_model
-from scratchnmt.storage.folder import Description, write_description, write_weights
+from scratchnmt.storage.folder import Metadata, write_metadata, write_weights
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.tokenizers import train_tokenizer
 
@@ -130,8 +130,8 @@ def save_model(name, tmp_path, seed, **changes):
     weights = Weights(build_model(config))
     weights.initialise(seed, uniform=1.0)
     (tmp_path / name).mkdir()
-    description = Description(config, tokenizer, tokenizer, ("de", "en"))
-    write_description(tmp_path / name, replace(description, **changes))
+    metadata = Metadata(config, tokenizer, tokenizer, ("de", "en"))
+    write_metadata(tmp_path / name, replace(metadata, **changes))
     write_weights(tmp_path / name, weights, weights.values)
 
 

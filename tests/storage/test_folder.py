@@ -112,7 +112,7 @@ def test_no_value_in_the_config_gives_a_traceback(folder):
 
 
 def test_a_newer_format_says_so(folder):
-    (folder / "config.json").write_text('{"format": 3}')
+    (folder / "config.json").write_text('{"format": 4}')
     with pytest.raises(UserError, match=r"newer scratchnmt.*Upgrade"):
         scratchnmt.load(folder)
 

@@ -9,7 +9,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.layers import Linear
 from scratchnmt.layers.hooks import watching
 from scratchnmt.models import Loss
-from scratchnmt.storage.folder import Description, SearchDefaults
+from scratchnmt.storage.folder import Metadata, SearchDefaults
 from scratchnmt.study.explain import backward, explain
 from scratchnmt.study.explain.explanation import MOST_PIECES, cpu_copy
 from scratchnmt.study.explain.tree import PRUNED, beam_tree, reasons
@@ -36,7 +36,7 @@ def translator_of(form="luong", seed=0, kind=None):
     if kind:
         model = randomised(kind(model.config), seed, np.float32)
     search = SearchDefaults(beam_size=4, length_penalty=1.0, max_length=7)
-    return Translator([model], Description(model.config, source, target, ("zh", "en"), search))
+    return Translator([model], Metadata(model.config, source, target, ("zh", "en"), search))
 
 
 def arrays(found):

@@ -185,7 +185,7 @@ def test_the_tree_is_joined_up_and_tells_a_whole_hypothesis(show):
     found = explain(translator_of(), SENTENCE)
     page = show(found)
     page.locator("#tree .node.chosen").last.hover()
-    pieces = found.description.target.pieces(found.translation.ids)
+    pieces = found.metadata.target.pieces(found.translation.ids)
     assert texts(page, "#hypothesis .piece") == [*pieces, "</s>"]
     total = page.inner_text("#log-probability")
     assert page.inner_text("#hypothesis .pieces").endswith(f"log P = {total}")
@@ -210,8 +210,8 @@ def test_markup_in_sentences_pieces_and_language_names_stays_text(show):
     translator = translator_of()
     target = ListTokenizer("char", [MARKUP, "b", "c", "d"], False)
     languages = f'">{MARKUP}', f"'>{MARKUP}"
-    description = replace(translator.description, target=target, languages=languages)
-    found = explain(Translator(translator.models, description), SENTENCE + MARKUP, MARKUP)
+    metadata = replace(translator.metadata, target=target, languages=languages)
+    found = explain(Translator(translator.models, metadata), SENTENCE + MARKUP, MARKUP)
     page = show(found, PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
     assert texts(page, "#sentence, #target") == [SENTENCE + MARKUP, MARKUP]

@@ -7,8 +7,8 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from scratchnmt.training import prepare
-from scratchnmt.training.cache import read_cache
+from scratchnmt.training.data import prepare
+from scratchnmt.training.data.cache import read_cache
 from tests import runs
 
 

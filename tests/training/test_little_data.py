@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from scratchnmt.corpus.splits import Corpus, Pairs
-from scratchnmt.storage.folder import SearchDefaults, read_description
+from scratchnmt.storage.folder import SearchDefaults, read_metadata
 from scratchnmt.text.tokenizers import train_tokenizer
-from scratchnmt.training.augment import joined, with_words_to_copy
-from scratchnmt.training.cache import TrainingData
-from scratchnmt.training.sizing import defaults_for
+from scratchnmt.training.data.augment import joined, with_words_to_copy
+from scratchnmt.training.data.cache import TrainingData
+from scratchnmt.training.data.sizing import defaults_for
 from scratchnmt.training.tuning import tune_search
 from tests.runs import command, corpus
 
@@ -75,7 +75,7 @@ def test_a_run_prints_what_was_chosen_and_a_flag_beats_it(tmp_path):
     result = command("train", *words, "--embed-size", 8, "--out", tmp_path / "model")
     (chosen,) = (line for line in result.stderr.splitlines() if "for this corpus" in line)
     assert "--joint-vocab" in chosen and "--hidden-size" not in chosen
-    model = read_description(tmp_path / "model").model
+    model = read_metadata(tmp_path / "model").model
     assert model.hidden_size == 8 and model.own["share_embeddings"]
 
 
@@ -111,8 +111,6 @@ def test_the_search_changes_only_for_a_model_that_gains(faulty):
             return [line[:14] * 3 for line in lines]
         return [(2 * line)[: int(len(line) * length_penalty / 1.5)] for line in lines]
 
-    model = SimpleNamespace(
-        translate=translate, description=SimpleNamespace(search=SearchDefaults())
-    )
+    model = SimpleNamespace(translate=translate, metadata=SimpleNamespace(search=SearchDefaults()))
     search = tune_search(model, TrainingData(None, text(5), text(5)))
     assert (search.length_penalty, search.no_repeat_ngram) == ((1.5, 3) if faulty else (1, 0))

@@ -7,9 +7,9 @@ import sentencepiece
 
 import scratchnmt
 from scratchnmt import UserError
-from scratchnmt.storage.folder import read_description
+from scratchnmt.storage.folder import read_metadata
 from scratchnmt.text.ids import BOS
-from scratchnmt.training.cache import read_cache
+from scratchnmt.training.data.cache import read_cache
 from tests.runs import as_flags, command, corpus, fluent, rows, settings, train
 
 
@@ -22,7 +22,7 @@ def test_synthetic_pairs_are_tagged_and_never_reach_dev(tmp_path):
     words = "train", *as_flags(flags), "--train", *files, "--back-translate", text
     assert command(*words).exit_code == 0
 
-    cache, model = read_cache(folder), read_description(folder)
+    cache, model = read_cache(folder), read_metadata(folder)
     pairs = [(cache.train.source[i], cache.train.target[i]) for i in range(len(cache.train))]
     synthetic = [(s[1:], t) for s, t in pairs if s[0] == BOS]
     found = [(model.source.decode(s), model.target.decode(t)) for s, t in synthetic]
@@ -58,7 +58,7 @@ def test_the_users_sentencepiece_models_cut_the_text(tmp_path):
             minloglevel=3,
         )
     unset = {"tokenizer": None, "vocab_size": None}
-    model = read_description(train(tmp_path / "model", spm=files, max_steps=1, **unset))
+    model = read_metadata(train(tmp_path / "model", spm=files, max_steps=1, **unset))
     for tokenizer, file in zip((model.source, model.target), files):
         line = (corpus() / f"train.{file.stem}").read_text("utf-8").splitlines()[0]
         theirs = sentencepiece.SentencePieceProcessor(model_proto=file.read_bytes())

@@ -168,9 +168,7 @@ def test_a_class_whose_source_cannot_be_kept_serves_its_own_process(tmp_path, ca
 
 
 def test_one_of_our_classes_is_its_name(tmp_path):
-    assert (
-        scratchnmt.load(train(tmp_path, arch=Plain, max_steps=1)).description.model.arch == "plain"
-    )
+    assert scratchnmt.load(train(tmp_path, arch=Plain, max_steps=1)).metadata.model.arch == "plain"
 
 
 @pytest.mark.parametrize(
@@ -191,7 +189,7 @@ def test_an_option_must_suit_the_architecture(tmp_path, change, message):
 def test_an_architectures_options_are_kept_by_resuming_and_fine_tuning(tmp_path):
     parent = trained(cell="gru", max_steps=1)
     child = train(tmp_path / "child", init_from=parent, max_steps=1)
-    assert scratchnmt.load(child).description.model.own == {"cell": "gru"}
+    assert scratchnmt.load(child).metadata.model.own == {"cell": "gru"}
     with pytest.raises(UserError, match="--cell was gru and is now lstm"):
         train(shutil.copytree(parent, tmp_path / "copy"), resume=True, cell="lstm")
 

@@ -17,8 +17,8 @@ from scratchnmt import UserError
 from scratchnmt.options import Options
 from scratchnmt.storage.folder import SearchDefaults, read_model
 from scratchnmt.storage.layout import STATE, WEIGHTS
-from scratchnmt.training import loop, pace, run
-from scratchnmt.training.feed import Epoch
+from scratchnmt.training import loop, run, validation
+from scratchnmt.training.data.feed import Epoch
 from scratchnmt.training.loop import Trainer
 from scratchnmt.training.schedule import learning_rate
 from scratchnmt.training.step import Step
@@ -243,7 +243,7 @@ def test_validation_takes_a_tenth_of_a_time_budget(tmp_path, monkeypatch):
 
     clock = SimpleNamespace(monotonic=lambda: now[0], perf_counter=lambda: now[0])
     monkeypatch.setattr(Trainer, "train_step", train_step)
-    for module in loop, pace:
+    for module in loop, validation:
         monkeypatch.setattr(module, "time", clock)
         monkeypatch.setattr(module, "validate", validate)
     train(tmp_path, max_steps=None, max_minutes=1, valid_every=0)
@@ -285,4 +285,4 @@ def test_the_search_is_tuned_once_even_if_the_run_stopped_just_before(tmp_path, 
         train(tmp_path, tune_search=True, max_steps=1)
     for _ in range(2):
         scratchnmt.train(out=tmp_path, resume=True, device="cpu")
-        assert read_model(tmp_path).description.search.no_repeat_ngram == 3
+        assert read_model(tmp_path).metadata.search.no_repeat_ngram == 3

@@ -60,7 +60,7 @@ def candidates(found: Explanation) -> list[list[int]]:
 def target_pieces(found: Explanation, ids: Iterable[int]) -> list[str]:
     """A reserved piece of the translation is labelled with the text that it stands for."""
     ids, written = list(ids), dict(zip(found.translation.ids, found.translation.pieces))
-    return [written.get(i, piece) for i, piece in zip(ids, found.description.target.pieces(ids))]
+    return [written.get(i, piece) for i, piece in zip(ids, found.metadata.target.pieces(ids))]
 
 
 def tree_data(found: Explanation) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from scratchnmt.decoding.translator import Search, Translation, Translator
 from scratchnmt.errors import UserError
 from scratchnmt.layers.hooks import watching
 from scratchnmt.models import EncoderDecoder, build_model
-from scratchnmt.storage.folder import Description
+from scratchnmt.storage.folder import Metadata
 from scratchnmt.study.explain import backward
 from scratchnmt.study.explain.forward import Values, forward_values
 from scratchnmt.study.explain.tree import Column, beam_tree
@@ -24,7 +24,7 @@ MOST_PIECES = 256
 
 @dataclass
 class Explanation:
-    description: Description
+    metadata: Metadata
     model: EncoderDecoder
     sentence: str
     search: Search
@@ -65,7 +65,7 @@ def explain(
         model = cpu_copy(translator, np.float32)
         values, cache = forward_values(model, batch)
         found = Explanation(
-            translator.description,
+            translator.metadata,
             model,
             one_line(sentence),
             search,

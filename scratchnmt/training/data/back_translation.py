@@ -51,8 +51,8 @@ class BackTranslation(NamedTuple):
 
     def added_to(self, corpus: Corpus, settings: Mapping[str, Any]) -> Corpus:
         """The corpus with a synthetic pair for each new line of the text. Dev stays as it is."""
-        description, model, _ = read_model(self.with_model, settings.get("trust_code", False))
-        self.check_direction(description.languages, corpus.languages)
+        metadata, model, _ = read_model(self.with_model, settings.get("trust_code", False))
+        self.check_direction(metadata.languages, corpus.languages)
         known = {*corpus.train.target, *corpus.dev.target, ""}
         text = map(str.strip, single_file(self.back_translate).lines(settings.get("encoding")))
         lines = [line for line in dict.fromkeys(text) if line not in known]
@@ -65,7 +65,7 @@ class BackTranslation(NamedTuple):
             f"Back-translating {len(lines):,} new lines with {self.with_model}, "
             f"on {current().describe()}."
         )
-        translator, sources = Translator([model], description), list[str]()
+        translator, sources = Translator([model], metadata), list[str]()
         for start in range(0, len(lines), LINES_AT_A_TIME):
             part = lines[start : start + LINES_AT_A_TIME]
             sources += translator.translate(part, first_line=start + 1, warn=False)

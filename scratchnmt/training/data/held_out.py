@@ -10,15 +10,15 @@ import numpy as np
 from scratchnmt.corpus.reading import all_pairs, read_split
 from scratchnmt.corpus.splits import DataSpec, has_split, load_corpus, load_split
 from scratchnmt.errors import UserError
-from scratchnmt.storage.folder import Description, read_description
+from scratchnmt.storage.folder import Metadata, read_metadata
 from scratchnmt.storage.layout import CACHE
 from scratchnmt.text.pairs import Pairs, content_hash, sentence_keys, share_a_sentence
-from scratchnmt.training.cache import TrainingData, read_cache
+from scratchnmt.training.data.cache import TrainingData, read_cache
 
 log = logging.getLogger("scratchnmt")
 
 
-def choose_split(spec: DataSpec, split: str, folder: Path, model: Description) -> Pairs:
+def choose_split(spec: DataSpec, split: str, folder: Path, model: Metadata) -> Pairs:
     """The pairs that --split means for this model.
 
     Where the data has no dev split, dev is what the model was validated on. Holding pairs out
@@ -67,13 +67,13 @@ def warn_if_trained_on(test: Pairs, folder: Path, spec: DataSpec | None, split: 
         )
 
 
-def _is_dev_set(pairs: Pairs, model: Description) -> bool:
+def _is_dev_set(pairs: Pairs, model: Metadata) -> bool:
     known = model.training.get("fingerprint", {})
     hashes = {"dev source": content_hash(pairs.source), "dev target": content_hash(pairs.target)}
     return all(known.get(name) == value for name, value in hashes.items())
 
 
-def _is_new(table: Pairs, spec: DataSpec, folder: Path, model: Description) -> bool:
+def _is_new(table: Pairs, spec: DataSpec, folder: Path, model: Metadata) -> bool:
     """Whether a table is a test set of its own, rather than the model's corpus or a copy of it."""
     trained = model.training.get("data", {}).get("data") or ""
     if Path(trained).name == Path(str(spec.data)).name:
@@ -85,7 +85,7 @@ def _count_trained_on(sources: Sequence[str], folder: Path) -> int | None:
     """How many of these the model read in training. None if its folder no longer says."""
     if not (cache := _cache(folder)):
         return None
-    wanted = [tuple(ids) for ids in read_description(folder).source.encode_all(sources)]
+    wanted = [tuple(ids) for ids in read_metadata(folder).source.encode_all(sources)]
     unseen, trained = set(wanted), cache.train.source
     for start, end in zip(trained.offsets.tolist(), trained.offsets[1:].tolist()):
         unseen.discard(tuple(trained.ids[start:end].tolist()))

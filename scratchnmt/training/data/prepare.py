@@ -12,30 +12,31 @@ from scratchnmt.corpus.spec import data_spec, recorded
 from scratchnmt.corpus.splits import Corpus, in_memory, load_corpus, quick_fingerprint
 from scratchnmt.errors import UserError
 from scratchnmt.models import EncoderDecoder, ModelConfig
-from scratchnmt.options import SPECS, Options, flag
+from scratchnmt.options import OPTIONS, Options, flag
 from scratchnmt.storage.code import Architecture, given_architecture, stored_class
 from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.folder import (
-    Description,
+    Metadata,
     SearchDefaults,
-    read_description,
+    read_metadata,
     read_model,
     write_config,
-    write_description,
+    write_metadata,
 )
 from scratchnmt.storage.layout import CONFIG
 from scratchnmt.storage.staging import clear
 from scratchnmt.text.encoded import encode_pairs
 from scratchnmt.text.tokenizers import Tokenizer
-from scratchnmt.training import presets, sizing
-from scratchnmt.training.back_translation import BackTranslation, tagged
-from scratchnmt.training.cache import TrainingData, cache_is_good, write_cache
-from scratchnmt.training.presets import MODEL_OPTIONS, Settings
-from scratchnmt.training.settings import check
-from scratchnmt.training.vocabularies import (
+from scratchnmt.training import presets
+from scratchnmt.training.data import sizing
+from scratchnmt.training.data.back_translation import BackTranslation, tagged
+from scratchnmt.training.data.cache import TrainingData, cache_is_good, write_cache
+from scratchnmt.training.data.vocabularies import (
     VOCABULARY_OPTIONS,
     make_tokenizers,
 )
+from scratchnmt.training.presets import MODEL_OPTIONS, Settings
+from scratchnmt.training.settings import check
 
 log = logging.getLogger("scratchnmt")
 
@@ -79,7 +80,7 @@ def encode(
     return TrainingData(train, list(corpus.dev.source), list(corpus.dev.target)), dropped
 
 
-def architecture_of(given: Settings, stored: Description | None, place: Any) -> Architecture:
+def architecture_of(given: Settings, stored: Metadata | None, place: Any) -> Architecture:
     """The one that --arch names, or else that of the stored model, or else the default."""
     if "architecture" in given or not stored:
         return given.get("architecture") or given_architecture(Options.arch)
@@ -91,7 +92,7 @@ def own_options(model: ModelConfig, kind: type[EncoderDecoder]) -> Settings:
     return {name: model.own.get(name, each.default) for name, each in kind.OPTIONS.items()}
 
 
-def inheritance(parent: Description, kind: type[EncoderDecoder], given: Settings) -> Settings:
+def inheritance(parent: Metadata, kind: type[EncoderDecoder], given: Settings) -> Settings:
     """What fine-tuning keeps of a model."""
     known = parent.training.get("options", {}) | asdict(parent.model)
     inherited = {name: known[name] for name in SHAPE_OPTIONS + VOCABULARY_OPTIONS if name in known}
@@ -108,7 +109,7 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     spec, preset, start = data_spec(given), given.get("preset", "small"), given.get("init_from")
     if "spm" in given and (rivals := given.keys() & {"init_from", *VOCABULARY_OPTIONS}):
         raise UserError(f"--spm gives the vocabularies. Leave out {flag(min(rivals))}.")
-    parent = read_description(Path(start).expanduser()) if start else None
+    parent = read_metadata(Path(start).expanduser()) if start else None
     _, kind, code = architecture_of(given, parent, start)
     base = presets.preset_options(preset, spec.is_demo, kind)
     if parent:
@@ -152,56 +153,56 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     )
     training = {"preset": preset, **record(given, options), "fingerprint": corpus.fingerprint()}
     training["began_with"] = beginnings(given)
+    metadata = Metadata(model, source, target, corpus.languages, search, training, code)
+    if parent and code and code == parent.code:
+        metadata = replace(metadata, code_format=parent.code_format)
     clear(folder)
-    write_description(
-        folder, Description(model, source, target, corpus.languages, search, training, code)
-    )
+    write_metadata(folder, metadata)
     write_cache(folder, data, origin(given))
 
 
 def beginnings(given: Settings) -> dict[str, list[str]]:
     """The files that only the start of a run reads."""
-    named = {"init_from": [given["init_from"]]} if "init_from" in given else {}
-    named |= {"spm": given["spm"]} if "spm" in given else {}
+    named = {
+        "init_from": [given["init_from"]] if "init_from" in given else [],
+        "spm": given.get("spm", []),
+    }
     return {key: [str(Path(p).expanduser().resolve()) for p in named[key]] for key in named}
 
 
 def resume_run(folder: Path, layers: list[Settings]) -> None:
     """Refuse what would make this a different run, and record what may change, such as a budget."""
-    description = read_description(folder)
+    metadata = read_metadata(folder)
     try:
-        training = description.training
+        training = metadata.training
         stored, fingerprint = dict(training["options"]), {**training["fingerprint"]}
         stored |= recorded(training) | training.get("back_translation", {})
         stored = asdict(Options()) | stored | {"preset": training["preset"]}
         check({name: value for name, value in stored.items() if name != "pairs"})
-        began_with = dict(training.get("began_with", {}))
     except (UserError, *MALFORMED) as error:
         raise damaged(folder / CONFIG, error) from error
 
-    name, kind, code = architecture_of(presets.merge(layers), description, folder)
-    if changed := differences(["arch"], {"arch": description.model.arch}, {"arch": name}):
+    name, kind, code = architecture_of(presets.merge(layers), metadata, folder)
+    if changed := differences(["arch"], {"arch": metadata.model.arch}, {"arch": name}):
         raise UserError(f"Cannot resume {folder}: {changed}. Leave out --arch.")
-    if code != description.code:
+    if code != metadata.code:
         raise UserError(
             f"Cannot resume {folder}: the source of {name} has changed. Leave out --arch and add "
             "--trust-code to go on with the run's own copy, or start anew with --init-from."
         )
-    stored |= own_options(description.model, kind)
+    stored |= own_options(metadata.model, kind)
     settings = presets.combine(stored, layers)
-    fixed = ["preset", *(name for name, spec in SPECS.items() if not spec.free), *kind.OPTIONS]
+    fixed = ["preset", *(name for name, each in OPTIONS.items() if not each.free), *kind.OPTIONS]
     if changed := differences(fixed, stored, settings):
         raise UserError(f"Cannot resume {folder}: {changed}. Keep these, or use --init-from.")
     for name, paths in beginnings(settings).items():
-        if "began_with" not in training:  # a run of version 0.1.0, which kept no record
-            log.warning("%s has begun already, so %s is not used.", folder, flag(name))
-        elif began_with.get(name) != paths:
+        if paths and paths != training.get("began_with", {}).get(name, paths):
             raise UserError(
                 f"Cannot resume {folder}: it did not begin with {flag(name)} {' '.join(paths)}. "
                 f"Leave out {flag(name)} to go on, or choose another --out for a new run."
             )
     options = presets.make_options(settings)
-    presets.make_config(settings, kind, len(description.source), len(description.target))
+    presets.make_config(settings, kind, len(metadata.source), len(metadata.target))
 
     if not cache_is_good(folder, origin(settings)):
         with in_memory(data_spec(settings)):
@@ -214,12 +215,12 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
                 )
             if (
                 settings.get("pair") != stored.get("pair")
-                and corpus.languages != description.languages
+                and corpus.languages != metadata.languages
             ):
-                was = "-".join(description.languages)
+                was = "-".join(metadata.languages)
                 raise UserError(f"Cannot resume {folder}: its --pair is {was}. Leave out --pair.")
-            data, _ = encode(corpus, description.source, description.target, options)
+            data, _ = encode(corpus, metadata.source, metadata.target, options)
         write_cache(folder, data, origin(settings))
     updated = {name: value for name, value in training.items() if name != "more_data"}
     if (updated := updated | record(settings, options)) != training:
-        write_config(folder, replace(description, training=updated))
+        write_config(folder, replace(metadata, training=updated))

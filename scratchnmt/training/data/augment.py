@@ -7,7 +7,7 @@ how to go on past the length of its examples.
 import numpy as np
 
 from scratchnmt.options import Options
-from scratchnmt.storage.folder import Description
+from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.encoded import EncodedPairs, Sentences
 from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
 
@@ -19,7 +19,7 @@ JOINED_PIECES = 48
 
 
 def augment(
-    pairs: EncodedPairs, description: Description, options: Options, rng: np.random.Generator
+    pairs: EncodedPairs, metadata: Metadata, options: Options, rng: np.random.Generator
 ) -> EncodedPairs:
     if not options.copy_words and not options.join_pairs:
         return pairs
@@ -27,7 +27,7 @@ def augment(
     if options.copy_words:
         # Beside words to copy, untranslated pairs would teach the model to copy whole sentences.
         rows = [row for row in rows if row[0] != row[1] or len(row[0]) < SENTENCE_PIECES] or rows
-        rows = with_words_to_copy(rows, description.target, options.copy_words, rng)
+        rows = with_words_to_copy(rows, metadata.target, options.copy_words, rng)
     if options.join_pairs:
         rows = joined(rows, options.join_pairs, min(JOINED_PIECES, options.max_train_length), rng)
     return EncodedPairs(

@@ -10,7 +10,7 @@ from scratchnmt.corpus.languages import warn_if_reversed
 from scratchnmt.corpus.splits import Corpus
 from scratchnmt.decoding.care import is_for_real_text
 from scratchnmt.options import Options
-from scratchnmt.storage.folder import Description
+from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.course import read_sentencepiece
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import BYTE_PIECES
@@ -29,7 +29,7 @@ def make_tokenizers(
     corpus: Corpus,
     options: Options,
     preset: str,
-    parent: Description | None,
+    parent: Metadata | None,
     files: Sequence[str | os.PathLike[str]] | None,
 ) -> tuple[Tokenizer, Tokenizer]:
     source: Tokenizer

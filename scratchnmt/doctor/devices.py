@@ -14,10 +14,10 @@ from scratchnmt.backend import CPU, Device, get_device, make_key
 from scratchnmt.backend.choose import NoGpuError, summary
 from scratchnmt.backend.cores import cores
 from scratchnmt.backend.cpu.build import find_compiler, instructions
+from scratchnmt.doctor.libraries import Finding
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
-from scratchnmt.study.installation import Finding
 from scratchnmt.text.batches import make_batch
 from scratchnmt.training.optimizers import OPTIMIZERS
 from scratchnmt.training.parallel import THREAD_SETTINGS

@@ -2,7 +2,7 @@
 
 It spells German digits in English. expected.json holds the scores that it gave when it was saved.
 tests/data/run-v1 is a run of version 0.1.0 that was stopped at step 10 of 24. Its expected.json
-holds the losses and perplexities with which that version went on.
+holds the losses and perplexities with which that version went on. The two zips are of format 2.
 """
 
 import json
@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 import scratchnmt
-from tests.runs import corpus, rows, train, trained
+from scratchnmt.storage.folder import read_metadata
+from tests.runs import corpus, rows, train
 
 MODEL = Path(__file__).parents[1] / "data" / "model-v1"
 SOURCES, TRANSLATIONS = ["eins zwei drei", "fünf null"], ["one two three", "five zero"]
@@ -41,14 +42,16 @@ def test_an_unfinished_run_goes_on_as_it_would_have(tmp_path):
     assert found == pytest.approx(json.loads((folder / "expected.json").read_bytes()), rel=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("change", "version"),
-    [({}, 1), ({"conv_width": 2}, 1), ({"conv_width": 3}, 2), ({"select_by": "chrf"}, 2)],
-)
-def test_format_2_is_only_for_what_format_1_cannot_say(change, version):
-    old, new = (
-        json.loads((folder / "config.json").read_bytes())
-        for folder in (MODEL, trained(max_steps=1, **change))
-    )
-    same_keys = all(old[part].keys() == new[part].keys() for part in ("model", "search", "crc32"))
-    assert (new["format"], same_keys) == (version, version == 1)
+def test_a_packed_model_of_format_2_translates_as_it_did():
+    assert scratchnmt.load(MODEL.with_name("packed-v2.zip")).translate(SOURCES) == TRANSLATIONS
+
+
+def test_a_run_of_format_2_resumes_and_remembers_that_format(tmp_path):
+    shutil.unpack_archive(MODEL.with_name("run-v2.zip"), folder := tmp_path)
+    same = {"out": folder, "resume": True, "data": corpus(), "device": "cpu"}
+    with pytest.raises(scratchnmt.UserError, match="did not begin with --init-from"):
+        scratchnmt.train(**same, init_from=MODEL)
+    scratchnmt.train(**same, max_steps=6)
+    config = json.loads((folder / "config.json").read_bytes())
+    assert (config["format"], config["code_format"], rows(folder)[-1]["step"]) == (3, 2, 6)
+    assert read_metadata(folder).code_format == 2

@@ -21,7 +21,7 @@ def clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02d}"
 
 
-class Journal:
+class TrainingLogger:
     """Appends to the metrics file, after dropping what follows its first `keep` bytes."""
 
     def __init__(self, path: Path, keep: int, silent: bool, callback: Callback | None) -> None:

@@ -7,11 +7,11 @@ import numpy as np
 from scratchnmt.backend import Array
 from scratchnmt.backend.multiply import slices
 from scratchnmt.options import Options
-from scratchnmt.storage.folder import Description
+from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.batches import Batch, epoch_batches, make_batch
 from scratchnmt.text.encoded import EncodedPairs, resample
 from scratchnmt.text.variation import Variation
-from scratchnmt.training.augment import augment
+from scratchnmt.training.data.augment import augment
 from scratchnmt.training.parallel import ProcessGroup
 
 
@@ -21,15 +21,15 @@ class Epoch:
     def __init__(
         self,
         pairs: EncodedPairs,
-        description: Description,
+        metadata: Metadata,
         options: Options,
         number: int,
         variation: Variation | None = None,
     ) -> None:
         rng = np.random.default_rng([options.seed, number])
-        pairs = augment(variation.apply(rng) if variation else pairs, description, options, rng)
+        pairs = augment(variation.apply(rng) if variation else pairs, metadata, options, rng)
         if options.subword_sampling:
-            tokenizers, seed = (description.source, description.target), int(rng.integers(2**32))
+            tokenizers, seed = (metadata.source, metadata.target), int(rng.integers(2**32))
             pairs = resample(pairs, *tokenizers, options.subword_sampling, seed)
         self.pairs, self.parts = pairs, options.accumulate
         self.target_lengths = pairs.target.lengths
