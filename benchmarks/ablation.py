@@ -10,7 +10,7 @@ import click
 from threadpoolctl import threadpool_limits
 
 import scratchnmt
-from scratchnmt.evaluation.metrics import bleu
+from scratchnmt.decoding.metrics import bleu
 from scratchnmt.text.lines import read_lines
 
 RECIPE = {

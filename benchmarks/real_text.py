@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 import scratchnmt
-from scratchnmt.evaluation.metrics import bleu
+from scratchnmt.decoding.metrics import bleu
 from scratchnmt.text.lines import read_lines
 
 SENTENCES, WORDS = 300, 200

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from splits import write_split
 
-from scratchnmt.evaluation.metrics import bleu
+from scratchnmt.decoding.metrics import bleu
 from scratchnmt.text.lines import read_lines
 from scratchnmt.text.pairs import Pairs
 

@@ -4,7 +4,13 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from scratchnmt.backend import Array
-from scratchnmt.decoding.arguments import Terms, WrongTypeError, as_list, naming_typos
+from scratchnmt.decoding.arguments import (
+    BEAM_KEYWORDS,
+    BEST_KEYWORDS,
+    WrongTypeError,
+    as_list,
+    with_keywords,
+)
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
 
@@ -26,31 +32,15 @@ class Candidate(NamedTuple):
 class LoadedModel(Translator):
     """A trained model, or an ensemble. Keywords are the commands' flags; None is the default."""
 
-    @naming_typos
+    @with_keywords(BEST_KEYWORDS)
     def n_best(
         self,
         lines: Iterable[str],
         n: int,
-        *,
-        beam_size: int | None = None,
-        length_penalty: float | None = None,
-        max_length: int | None = None,
-        no_repeat_ngram: int | None = None,
-        batch_size: int | None = None,
-        glossary: Terms | None = None,
-        raw: bool = False,
+        **flags: Any,
     ) -> list[list[Candidate]]:
         """The `n` best translations of each line, best first. A blank or copied line has one."""
-        search = self.settings(
-            n_best=n,
-            beam_size=beam_size,
-            length_penalty=length_penalty,
-            max_length=max_length,
-            no_repeat_ngram=no_repeat_ngram,
-            batch_size=batch_size,
-            glossary=glossary,
-            raw=raw,
-        )
+        search = self.settings(n_best=n, **flags)
         lines = as_list(lines)
         found = self.whole_lines(lines, search, range(1, len(lines) + 1))
         weights = iter(self.attention([each for best in found for each in best]))
@@ -59,20 +49,14 @@ class LoadedModel(Translator):
             for best in found
         ]
 
-    @naming_typos
+    @with_keywords(BEST_KEYWORDS)
     def evaluate(
         self,
         sources: Iterable[str],
         references: Iterable[str],
         *,
         lowercase: bool = False,
-        beam_size: int | None = None,
-        length_penalty: float | None = None,
-        max_length: int | None = None,
-        no_repeat_ngram: int | None = None,
-        batch_size: int | None = None,
-        glossary: Terms | None = None,
-        raw: bool = False,
+        **flags: Any,
     ) -> dict[str, Any]:
         """The scores that `scratchnmt evaluate --json` prints."""
         from scratchnmt.evaluation.report import evaluate
@@ -80,29 +64,15 @@ class LoadedModel(Translator):
 
         pairs = Pairs(as_list(sources, "sources"), as_list(references, "references"))
         perplexity = self.perplexity(pairs.source, pairs.target)
-        translations = self.translate(
-            pairs.source,
-            beam_size=beam_size,
-            length_penalty=length_penalty,
-            max_length=max_length,
-            no_repeat_ngram=no_repeat_ngram,
-            batch_size=batch_size,
-            glossary=glossary,
-            raw=raw,
-            warn=False,
-        )
+        translations = self.translate(pairs.source, warn=False, **flags)
         return evaluate(pairs, translations, perplexity, self.metadata.languages[1], lowercase)
 
-    @naming_typos
+    @with_keywords(BEAM_KEYWORDS)
     def explain(
         self,
         sentence: str,
         target: str | None = None,
-        *,
-        beam_size: int | None = None,
-        length_penalty: float | None = None,
-        max_length: int | None = None,
-        no_repeat_ngram: int | None = None,
+        **flags: Any,
     ) -> "Page":
         """The page of `scratchnmt explain`. A notebook shows it, and its `save(path)` writes it."""
         if not (isinstance(sentence, str) and isinstance(target, str | None)):
@@ -113,15 +83,7 @@ class LoadedModel(Translator):
             raise UserError("explain() follows one model, not an ensemble. Load one of them.")
         from scratchnmt.study.explain import Page, explain
 
-        found = explain(
-            self,
-            sentence,
-            target,
-            beam_size=beam_size,
-            length_penalty=length_penalty,
-            max_length=max_length,
-            no_repeat_ngram=no_repeat_ngram,
-        )
+        found = explain(self, sentence, target, **flags)
         return Page(found)
 
     def __repr__(self) -> str:

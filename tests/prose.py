@@ -5,9 +5,9 @@ import tempfile
 from functools import cache
 
 import scratchnmt
+from scratchnmt.spans.augmentation import with_slots
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.tokenizers import train_tokenizer
-from scratchnmt.text.variation import with_slots
 from tests.runs import scratch
 
 WHO = [("Tom", "汤姆"), ("Mary", "玛丽"), ("The teacher", "老师"), ("The doctor", "医生")]
@@ -41,8 +41,8 @@ def tokenizers(source="en", kind="bpe", size=330):
     )
 
 
-def habits(source="en"):
-    return tokenizers(source)[0].habits
+def conventions(source="en"):
+    return tokenizers(source)[0].conventions
 
 
 @cache

@@ -12,12 +12,14 @@ PACKAGE = ROOT / "scratchnmt"
 
 ORDER = [
     *("commands", "serving", "loaded", "doctor", "study", "course", "training"),
-    *("decoding", "evaluation", "storage", "checking", "models", "layers", "backend"),
+    *("evaluation", "decoding", "storage", "checking", "models", "layers", "backend"),
 ]
-SHARED = {"corpus", "text", "options", "errors", "cache", "__version__"}
+SHARED = {"documents", "spans", "corpus", "text", "options", "errors", "cache", "__version__"}
 MAY_IMPORT = {part: {*ORDER[n:], *SHARED} for n, part in enumerate(ORDER)} | {
     "layers": {"layers", "backend", "errors"},
     "backend": {"backend", "errors", "cache"},
+    "documents": {"documents", "spans", "corpus", "text", "errors"},
+    "spans": {"spans", "corpus", "text", "errors"},
     "corpus": {"corpus", "text", "errors", "cache"},
     "text": {"text", "errors"},
     "options": set(),

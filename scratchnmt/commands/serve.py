@@ -36,16 +36,16 @@ def command(
 
     from scratchnmt.decoding.translator import load
     from scratchnmt.serving.app import make_server
-    from scratchnmt.serving.desk import Offer
+    from scratchnmt.serving.pool import ServedModel
 
     device = flags.take_device(given)
-    offers = [Offer(Path(model).resolve().name, load(model, **device)) for model in models]
-    server = make_server(offers, host, port, names)
+    served = [ServedModel(Path(model).resolve().name, load(model, **device)) for model in models]
+    server = make_server(served, host, port, names)
     address = ipaddress.ip_address(server.effective_host)
     if not address.is_loopback:
         log.warning("Anyone who can reach this machine can use the models: there is no password.")
     shown = "127.0.0.1" if address.is_unspecified else address
     shown = f"[{shown}]" if ":" in str(shown) else shown
-    pairs = ", ".join(" to ".join(offer.codes) for offer in offers)
+    pairs = ", ".join(" to ".join(model.codes) for model in served)
     log.info("Serving %s at http://%s:%s/ until Ctrl-C.", pairs, shown, server.effective_port)
     server.run()

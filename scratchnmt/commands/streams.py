@@ -14,7 +14,7 @@ from scratchnmt.commands.output import same_file, writing
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
-    from scratchnmt.text.glossary import Glossary
+    from scratchnmt.spans.glossary import Glossary
 
 Convert = Callable[[Sequence[str], Sequence[int]], list[str]]
 """From lines and their numbers to the lines that are written."""
@@ -66,7 +66,7 @@ class Streams(NamedTuple):
             yield stream
 
     def glossary(self, path: str | None) -> "Glossary | None":
-        from scratchnmt.text.glossary import read_glossary
+        from scratchnmt.spans.glossary import read_glossary
 
         return None if path is None else read_glossary(path, self.encoding)
 

@@ -22,19 +22,22 @@ def command(model: str, target: bool, as_ids: bool, **given: Any) -> None:
     These are the source pieces whose positions `translate --alignments` counts.
     """
     from scratchnmt.decoding.arguments import checked_search
-    from scratchnmt.decoding.care import Care
+    from scratchnmt.decoding.processor import Processor
     from scratchnmt.storage.folder import read_metadata
 
     text = streams.Streams.take(given)
     metadata = read_metadata(Path(model).expanduser())
-    care, glossary = Care(metadata), text.glossary(given["glossary"])
+    processor, glossary = Processor(metadata), text.glossary(given["glossary"])
     search = checked_search(metadata.search, given | {"glossary": glossary})
 
     def tokenized(line: str) -> str:
         if target:
             tokenizer, ids = metadata.target, metadata.target.encode(line)
         else:
-            tokenizer, ids = metadata.source, [i for m in care.read(line, search) for i in m.ids]
+            tokenizer, ids = (
+                metadata.source,
+                [i for m in processor.read(line, search) for i in m.ids],
+            )
         return " ".join(map(str, ids) if as_ids else tokenizer.pieces(ids))
 
     text.line_by_line(lambda lines, _: list(map(tokenized, lines)), model, given["glossary"])

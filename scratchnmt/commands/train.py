@@ -117,8 +117,8 @@ def show_result(folder: Path) -> None:
     """Say what to try next. The demo also shows what it has learnt."""
     from scratchnmt.corpus.spec import data_spec, recorded
     from scratchnmt.corpus.splits import load_split
+    from scratchnmt.decoding.metrics import bleu
     from scratchnmt.decoding.translator import load
-    from scratchnmt.evaluation.metrics import bleu
     from scratchnmt.storage.folder import read_metadata
 
     metadata = read_metadata(folder)

@@ -102,11 +102,11 @@ def command(
     if not subtitles:
         text.line_by_line(translate, *inputs)
         return
-    from scratchnmt.text.subtitles import read_subtitles, translate_subtitles
+    from scratchnmt.documents.subtitles import read_subtitles, translate_subtitles
 
     with writing(text.output, *inputs) as out, text.reading() as stream:
         lines = read_subtitles(stream, text.name, text.encoding)
-        out.write(translate_subtitles(lines, translate, translator.care.keeps(search)))
+        out.write(translate_subtitles(lines, translate, translator.processor.keeps(search)))
 
 
 def are_subtitles(text: streams.Streams) -> bool:

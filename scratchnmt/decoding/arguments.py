@@ -5,14 +5,15 @@ import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from inspect import Parameter
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 
 from scratchnmt.errors import UserError
 from scratchnmt.options import check_values, suggestion
+from scratchnmt.spans.glossary import Glossary, read_glossary
 from scratchnmt.storage.folder import SearchDefaults
-from scratchnmt.text.glossary import Glossary, read_glossary
 
 Terms: TypeAlias = Mapping[str, str] | str | os.PathLike[str] | Glossary
 P = ParamSpec("P")
@@ -25,7 +26,7 @@ class WrongTypeError(UserError, TypeError):
 
 @dataclass(frozen=True)
 class Search:
-    """How to translate. These are the flags of `scratchnmt translate`."""
+    """How to translate. The fields are the flags of `translate`, and its keywords in Python."""
 
     beam_size: int
     length_penalty: float
@@ -41,11 +42,17 @@ class Search:
     glossary: Glossary | None = None
 
 
+KEYWORDS = [field.name for field in fields(Search)]
+BEAM_KEYWORDS = KEYWORDS[: KEYWORDS.index("batch_size")]
+BEST_KEYWORDS = [*BEAM_KEYWORDS, "batch_size", "glossary", "raw"]
+"""Those that go with searching for the best translation, and not with sampling or a list."""
+
+
 def checked_search(defaults: SearchDefaults, flags: Mapping[str, Any]) -> Search:
     """A model's defaults under the flags that are not None."""
     flags = {n: v.item() if isinstance(v, np.generic) else v for n, v in flags.items()}
     flags = {name: value for name, value in flags.items() if value is not None}
-    refuse_unknown(flags, [item.name for item in fields(Search)])
+    refuse_unknown(flags, KEYWORDS)
     try:
         check_values({n: v for n, v in flags.items() if n not in ("sample", "raw", "glossary")})
     except ValueError as error:
@@ -72,16 +79,26 @@ def refuse_unknown(names: Iterable[str], known: list[str]) -> None:
             raise WrongTypeError(f"There is no option {name}.{suggestion(name, known)}")
 
 
-def naming_typos(function: Callable[P, R]) -> Callable[P, R]:
-    """Answer a keyword that `function` does not take with the nearest that it does."""
-    known = list(inspect.signature(function).parameters)
+def with_keywords(names: Iterable[str]) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Let a function's `**flags` take these fields of `Search`, and list them in its signature.
 
-    @functools.wraps(function)
-    def call(*args: P.args, **keywords: P.kwargs) -> R:
-        refuse_unknown(keywords, known)
-        return function(*args, **keywords)
+    Any other keyword is answered with the nearest that the function does take.
+    """
 
-    return call
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        signature = inspect.signature(function)
+        *own, _ = signature.parameters.values()
+        more = [Parameter(name, Parameter.KEYWORD_ONLY, default=None) for name in names]
+
+        @functools.wraps(function)
+        def call(*args: P.args, **keywords: P.kwargs) -> R:
+            refuse_unknown(keywords, [parameter.name for parameter in own + more])
+            return function(*args, **keywords)
+
+        vars(call)["__signature__"] = signature.replace(parameters=own + more)
+        return call
+
+    return decorate
 
 
 def as_glossary(terms: Terms) -> Glossary:

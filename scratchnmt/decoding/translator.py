@@ -12,24 +12,24 @@ import numpy as np
 from scratchnmt.backend import Array, get_device
 from scratchnmt.decoding import scoring
 from scratchnmt.decoding.arguments import (
+    KEYWORDS,
     Search,
-    Terms,
     WrongTypeError,
     as_list,
     checked_search,
-    naming_typos,
+    with_keywords,
 )
 from scratchnmt.decoding.beam import Hypothesis
-from scratchnmt.decoding.care import Care
+from scratchnmt.decoding.processor import Processor
+from scratchnmt.decoding.retry import Retry
 from scratchnmt.decoding.searcher import Searcher
-from scratchnmt.decoding.second_try import SecondTry
 from scratchnmt.decoding.translation import Translation, joined, text_of
 from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_PIECES
+from scratchnmt.spans.masking import Masked
 from scratchnmt.storage.folder import read_model
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
-from scratchnmt.text.masking import Masked
 
 __all__ = ["Search", "Translation", "Translator", "load", "text_of"]
 
@@ -68,49 +68,25 @@ class Translator(Searcher):
             return cls([member.model for member in saved], saved[0].metadata, compiled)
 
     @cached_property
-    def care(self) -> Care:
-        return Care(self.metadata)
+    def processor(self) -> Processor:
+        return Processor(self.metadata)
 
-    @naming_typos
+    @with_keywords(KEYWORDS)
     def translate(
         self,
         lines: Iterable[str],
         *,
-        beam_size: int | None = None,
-        length_penalty: float | None = None,
-        max_length: int | None = None,
-        no_repeat_ngram: int | None = None,
-        batch_size: int | None = None,
-        n_best: int | None = None,
-        sample: bool = False,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        seed: int | None = None,
         split_sentences: bool | None = None,
-        glossary: Terms | None = None,
-        raw: bool = False,
         warn: bool = True,
         first_line: int = 1,
+        **flags: Any,
     ) -> list[str]:
         """One translation for each line. The keywords are the flags of `scratchnmt translate`.
 
         None is the model's own default. A glossary is a dict of terms, or the path of a file.
         A span that is lost gets a warning, unless `warn` is false; lines count from `first_line`.
         """
-        search = self.settings(
-            beam_size=beam_size,
-            length_penalty=length_penalty,
-            max_length=max_length,
-            no_repeat_ngram=no_repeat_ngram,
-            batch_size=batch_size,
-            n_best=n_best,
-            sample=sample,
-            temperature=temperature,
-            top_p=top_p,
-            seed=seed,
-            glossary=glossary,
-            raw=raw,
-        )
+        search = self.settings(**flags)
         lines = as_list(lines)
         numbers = range(first_line, first_line + len(lines))
         found = self.by_sentence(lines, search, numbers, split_sentences, warn)
@@ -172,12 +148,12 @@ class Translator(Searcher):
         warn: bool = True,
     ) -> list[list[Translation]]:
         """For each line, the best translation of each of its sentences."""
-        parts = [self.care.sentences(line, search, split) for line in lines]
+        parts = [self.processor.sentences(line, search, split) for line in lines]
         repeated = [number for number, found in zip(numbers, parts) for _ in found]
         results = iter(self.search([part for found in parts for part in found], search, repeated))
         best = [[next(results)[0] for _ in found] for found in parts]
         for sentences, found, number in zip(parts, best, numbers if warn else ()):
-            self.care.check(sentences, text_of(found), search, number)
+            self.processor.check(sentences, text_of(found), search, number)
         return best
 
     def whole_lines(
@@ -186,21 +162,21 @@ class Translator(Searcher):
         """`search`, with a warning for what the best translation of a line has lost."""
         found = self.search(lines, search, numbers)
         for line, best, number in zip(lines, found, numbers):
-            self.care.check([line], best[0].text, search, number)
+            self.processor.check([line], best[0].text, search, number)
         return found
 
     def search(
         self, lines: Sequence[str], search: Search, numbers: Sequence[int]
     ) -> list[list[Translation]]:
         """The best translations of each line. Its number names it in warnings and seeds samples."""
-        read = [self.care.read(line, search) for line in lines]
+        read = [self.processor.read(line, search) for line in lines]
         todo = [(each, n) for parts, n in zip(read, numbers) for each in parts if each.ids]
         for masked, number in todo:
             masked.ids = clipped(masked.ids, MAX_PIECES, number)
         sources = [masked.ids for masked, _ in todo]
         hypotheses = self.hypotheses(sources, search, [number for _, number in todo])
-        if self.care.keeps(search):
-            SecondTry(self, search).improve(sources, hypotheses)
+        if self.processor.keeps(search):
+            Retry(self, search).improve(sources, hypotheses)
         found = iter(hypotheses)
         return [
             joined([self.write(each, next(found) if each.ids else [], search) for each in parts])
@@ -212,7 +188,10 @@ class Translator(Searcher):
         source = masked.pieces(masked.ids, self.source, of_source=True)
         translations = []
         for ids, total, score in found:
-            text, pieces = self.care.write(masked, ids, search), masked.pieces(ids, self.target)
+            text, pieces = (
+                self.processor.write(masked, ids, search),
+                masked.pieces(ids, self.target),
+            )
             translations.append(Translation(text, total, score, masked.ids, ids, source, pieces))
         return translations or [Translation(masked.head, 0.0, 0.0, [], [], [], [])]
 

@@ -8,8 +8,8 @@ import numpy as np
 from sacrebleu.metrics.chrf import CHRF
 
 from scratchnmt.backend import Array
+from scratchnmt.decoding.metrics import bleu_metric, bleu_tokenizer, signature
 from scratchnmt.evaluation.bootstrap import Metric, Score, interval, line_counts, p_value, resampled
-from scratchnmt.evaluation.metrics import bleu_metric, bleu_tokenizer, signature
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.sentences import join_sentences
 

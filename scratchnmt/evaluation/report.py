@@ -9,9 +9,7 @@ import numpy as np
 from sacrebleu.metrics.chrf import CHRF
 
 from scratchnmt.corpus.scripts import is_composed, is_decomposed
-from scratchnmt.errors import UserError
-from scratchnmt.evaluation.bootstrap import Metric, interval, line_counts, resampled
-from scratchnmt.evaluation.metrics import (
+from scratchnmt.decoding.metrics import (
     all_scores,
     bleu_metric,
     chrf,
@@ -19,6 +17,8 @@ from scratchnmt.evaluation.metrics import (
     length_ratio,
     signature,
 )
+from scratchnmt.errors import UserError
+from scratchnmt.evaluation.bootstrap import Metric, interval, line_counts, resampled
 from scratchnmt.text.pairs import Pairs
 
 log = logging.getLogger("scratchnmt")

@@ -7,8 +7,8 @@ from flask import Blueprint, request
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
 from scratchnmt.decoding.translator import Translator, text_of
-from scratchnmt.serving.desk import Desk
-from scratchnmt.text.markup import LINE_BREAKS, translate_between, translate_html
+from scratchnmt.documents.html import LINE_BREAKS, translate_between, translate_html
+from scratchnmt.serving.pool import ModelPool
 
 MOST_CHARS = 10_000
 MOST_TEXTS = 1000
@@ -61,26 +61,26 @@ def translated(translator: Translator, sources: list[str], html: bool) -> list[s
         return list(map(text_of, translator.by_sentence(lines, search, numbers, warn=False)))
 
     if html:
-        return translate_html(sources, translate, translator.care.keeps(search))
+        return translate_html(sources, translate, translator.processor.keeps(search))
     return translate_between(sources, LINE_BREAKS, translate, range(1, len(sources) + 1))
 
 
 def alternatives(translator: Translator, text: str, best: str, count: int) -> list[str]:
     """Other translations of a single sentence. A longer text has none."""
     search = translator.settings(n_best=count + 1)
-    if "\n" in text.strip() or len(translator.care.sentences(text, search, split=True)) > 1:
+    if "\n" in text.strip() or len(translator.processor.sentences(text, search, split=True)) > 1:
         return []
     found = dict.fromkeys(each.text for each in translator.search([text], search, [1])[0])
     return [other for other in found if other != best.strip()][:count]
 
 
-def api(desk: Desk) -> Blueprint:
+def api(pool: ModelPool) -> Blueprint:
     routes = Blueprint("api", __name__)
-    routes.add_url_rule("/languages", "languages", desk.languages, methods=["GET", "POST"])
+    routes.add_url_rule("/languages", "languages", pool.languages, methods=["GET", "POST"])
 
     @routes.post("/detect")
     def detect() -> Any:
-        return desk.detect(" ".join(texts(fields())))
+        return pool.detect(" ".join(texts(fields())))
 
     @routes.post("/translate")
     def translate() -> Any:
@@ -90,14 +90,14 @@ def api(desk: Desk) -> Blueprint:
         if (form := word(sent, "format", "text")) not in ("text", "html"):
             raise BadRequest("format is text or html.")
         if source == "auto":
-            ranked = desk.detect(" ".join(sources))
-            usable = (each for each in ranked if desk.choose(str(each["language"]), target))
+            ranked = pool.detect(" ".join(sources))
+            usable = (each for each in ranked if pool.choose(str(each["language"]), target))
             detected = next(usable, ranked[0])
             source, answer["detectedLanguage"] = (
                 str(detected["language"]),
                 [detected] * len(sources),
             )
-        translator = desk.find(source, target)
+        translator = pool.find(source, target)
 
         def work() -> None:
             answer["translatedText"] = found = translated(translator, sources, form == "html")
@@ -107,7 +107,7 @@ def api(desk: Desk) -> Blueprint:
                     for text, best in zip(sources, found)
                 ]
 
-        desk.in_turn(work)
+        pool.in_turn(work)
         return answer if isinstance(sent["q"], list) else {k: v[0] for k, v in answer.items()}
 
     return routes

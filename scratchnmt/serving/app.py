@@ -13,7 +13,7 @@ from werkzeug.exceptions import BadRequest, HTTPException
 from scratchnmt.errors import UserError
 from scratchnmt.serving import guard
 from scratchnmt.serving.api import api, fields, number, texts
-from scratchnmt.serving.desk import MOST_WAITING, Desk, Offer, name_of
+from scratchnmt.serving.pool import MOST_WAITING, ModelPool, ServedModel, name_of
 from scratchnmt.serving.words import attended
 
 MOST_BYTES = 256 * 1024
@@ -22,19 +22,19 @@ PAGE_CHARS = 2000
 IDLE_SECONDS = 30
 
 
-def make_app(offers: Sequence[Offer], names: Collection[str] = ("localhost",)) -> Flask:
+def make_app(served: Sequence[ServedModel], names: Collection[str] = ("localhost",)) -> Flask:
     """`names` are the host names under which it answers, besides any address."""
-    folder, desk = Path(__file__).parent / "page", Desk(offers)
+    folder, pool = Path(__file__).parent / "page", ModelPool(served)
     app = Flask(__name__, static_folder=folder, static_url_path="/page", template_folder=folder)
     app.config["MAX_CONTENT_LENGTH"] = MOST_BYTES
     app.before_request(lambda: guard.refuse_strangers(names))
     app.after_request(guard.add_policies)
-    app.register_blueprint(api(desk))
-    models = [(offer.name, *offer.codes, *map(name_of, offer.codes)) for offer in offers]
+    app.register_blueprint(api(pool))
+    models = [(model.name, *model.codes, *map(name_of, model.codes)) for model in served]
 
-    def request_of_the_page() -> tuple[Offer, str]:
+    def request_of_the_page() -> tuple[ServedModel, str]:
         sent = fields()
-        return offers[number(sent, "model", len(offers) - 1)], "\n".join(texts(sent, PAGE_CHARS))
+        return served[number(sent, "model", len(served) - 1)], "\n".join(texts(sent, PAGE_CHARS))
 
     @app.get("/")
     def page() -> str:
@@ -42,15 +42,15 @@ def make_app(offers: Sequence[Offer], names: Collection[str] = ("localhost",)) -
 
     @app.post("/attention")
     def attention() -> dict[str, Any]:
-        offer, text = request_of_the_page()
-        return desk.in_turn(lambda: attended(offer.translator, text))
+        model, text = request_of_the_page()
+        return pool.in_turn(lambda: attended(model.translator, text))
 
     @app.get("/explain")
     def explanation() -> Response:
         from scratchnmt.study.explain import explain, render
 
-        offer, sentence = request_of_the_page()
-        html = desk.in_turn(lambda: render(explain(offer.translator, sentence)))
+        model, sentence = request_of_the_page()
+        html = pool.in_turn(lambda: render(explain(model.translator, sentence)))
         # The page brings its own policy, which admits its one script and nothing else.
         return Response(html, headers={"Content-Security-Policy": "frame-ancestors 'none'"})
 
@@ -64,7 +64,9 @@ def make_app(offers: Sequence[Offer], names: Collection[str] = ("localhost",)) -
     return app
 
 
-def make_server(offers: Sequence[Offer], host: str, port: int, names: Collection[str] = ()) -> Any:
+def make_server(
+    served: Sequence[ServedModel], host: str, port: int, names: Collection[str] = ()
+) -> Any:
     """A server that is listening, and answers once it is `run`. Port 0 is any that is free."""
     try:
         family, *_, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
@@ -76,9 +78,9 @@ def make_server(offers: Sequence[Offer], host: str, port: int, names: Collection
         raise UserError(
             f"Cannot listen on {host}, port {port}: {reason}. Choose another --port or --host."
         ) from None
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # the desk limits what waits
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # the pool limits what waits
     return waitress.create_server(
-        make_app(offers, {name.lower() for name in ("localhost", host, *names)}),
+        make_app(served, {name.lower() for name in ("localhost", host, *names)}),
         sockets=[listener],
         threads=MOST_WAITING + 4,  # so that some are always free, to refuse the next request
         connection_limit=MOST_CONNECTIONS,

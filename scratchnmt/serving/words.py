@@ -8,7 +8,7 @@ import regex
 
 from scratchnmt.backend import Array
 from scratchnmt.decoding.translator import Translator, text_of
-from scratchnmt.text.patterns import UNSPACED
+from scratchnmt.text.characters import UNSPACED
 from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, SPECIAL_PIECES
 
 FAINT = 0.05  # less attention than this is not shown
@@ -26,7 +26,7 @@ def attended(translator: Translator, text: str) -> dict[str, Any]:
     result: dict[str, list[Any]] = {"source": [], "target": [], "sentences": [], "lost": []}
     for line, translations in zip(lines, found):
         sentences, translation = (
-            translator.care.sentences(line, search, None),
+            translator.processor.sentences(line, search, None),
             text_of(translations),
         )
         source, source_cover = _cover(line + "\n", [t.source_pieces for t in translations])
@@ -44,7 +44,7 @@ def attended(translator: Translator, text: str) -> dict[str, Any]:
             result["sentences"] += [sentence] * bool(rows.any())
         result["source"] += source
         result["target"] += words
-        result["lost"] += translator.care.lost(sentences, translation, search)
+        result["lost"] += translator.processor.lost(sentences, translation, search)
     return result
 
 

@@ -11,7 +11,7 @@ from dataclasses import asdict
 from enum import Enum
 from itertools import groupby
 
-from scratchnmt.text.habits import Habits
+from scratchnmt.text.conventions import Conventions
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import SPECIAL_PIECES, Tokenizer
 
@@ -35,8 +35,8 @@ class SlotTokenizer(Tokenizer):
 
     tag = "slots"
 
-    def __init__(self, inner: Tokenizer, habits: Habits) -> None:
-        self.inner, self.habits = inner, habits
+    def __init__(self, inner: Tokenizer, conventions: Conventions) -> None:
+        self.inner, self.conventions = inner, conventions
 
     def encode(self, text: str) -> list[int]:
         return _outer(self.inner.encode(text))
@@ -65,12 +65,12 @@ class SlotTokenizer(Tokenizer):
         return len(self.inner) + len(SLOTS)
 
     def dump(self) -> bytes:
-        return json.dumps(asdict(self.habits)).encode() + b"\n" + self.inner.to_bytes()
+        return json.dumps(asdict(self.conventions)).encode() + b"\n" + self.inner.to_bytes()
 
     @classmethod
     def restore(cls, payload: bytes) -> SlotTokenizer:
-        habits, _, inner = payload.partition(b"\n")
-        return cls(Tokenizer.from_bytes(inner), Habits(**json.loads(habits)))
+        conventions, _, inner = payload.partition(b"\n")
+        return cls(Tokenizer.from_bytes(inner), Conventions(**json.loads(conventions)))
 
 
 def _outer(ids: list[int]) -> list[int]:

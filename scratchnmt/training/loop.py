@@ -7,16 +7,16 @@ from itertools import islice
 from pathlib import Path
 
 from scratchnmt.backend import make_key
-from scratchnmt.decoding.care import keeps_spans
+from scratchnmt.decoding.processor import keeps_spans
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError, quoted
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.options import OPTIONS, Options
+from scratchnmt.spans.augmentation import SlotAugmentation
 from scratchnmt.storage.folder import Metadata, write_weights
 from scratchnmt.storage.layout import METRICS
 from scratchnmt.storage.staging import install
-from scratchnmt.text.variation import Variation
 from scratchnmt.training.checkpoints import Checkpoints, DivergenceCheck
 from scratchnmt.training.data.cache import read_cache
 from scratchnmt.training.data.feed import Epoch
@@ -71,7 +71,7 @@ class Trainer:
     def load_corpus(self) -> None:
         metadata, self.data, self.variation = self.metadata, read_cache(self.folder), None
         if keeps_spans(metadata):
-            self.variation = Variation(self.data.train, metadata.source, metadata.target)
+            self.variation = SlotAugmentation(self.data.train, metadata.source, metadata.target)
         self.load_epoch()
 
     def load_epoch(self) -> None:

@@ -8,8 +8,8 @@ import logging
 from dataclasses import replace
 from functools import cache
 
+from scratchnmt.decoding.metrics import chrf, length_ratio
 from scratchnmt.decoding.translator import Translator
-from scratchnmt.evaluation.metrics import chrf, length_ratio
 from scratchnmt.storage.folder import SearchDefaults
 from scratchnmt.training.data.cache import TrainingData
 

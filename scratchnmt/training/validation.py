@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from scratchnmt.backend import Array
+from scratchnmt.decoding.metrics import bleu, chrf
 from scratchnmt.decoding.translator import Translator
-from scratchnmt.evaluation.metrics import bleu, chrf
 from scratchnmt.layers import Weights
 from scratchnmt.options import Options
 from scratchnmt.training.data.cache import TrainingData

@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scratchnmt.commands import main
+from scratchnmt.decoding.metrics import all_scores
 from scratchnmt.evaluation import bootstrap as module
 from scratchnmt.evaluation.bootstrap import p_value
 from scratchnmt.evaluation.compare import compare, group_by_length, lengthened
-from scratchnmt.evaluation.metrics import all_scores
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, build_model
 from scratchnmt.storage.folder import Metadata, write_metadata, write_weights

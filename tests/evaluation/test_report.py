@@ -2,7 +2,7 @@ import unicodedata
 
 import pytest
 
-from scratchnmt.evaluation.metrics import bleu, bleu_tokenizer
+from scratchnmt.decoding.metrics import bleu, bleu_tokenizer
 from scratchnmt.evaluation.report import evaluate
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.training.validation import improves, stagnates

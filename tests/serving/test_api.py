@@ -11,16 +11,16 @@ from tests.runs import fluent, trained
 pytest.importorskip("flask")
 pytest.importorskip("waitress")
 
-from scratchnmt.serving import desk
+from scratchnmt.serving import pool
 from scratchnmt.serving.api import MOST_CHARS
 from scratchnmt.serving.app import make_app
-from scratchnmt.serving.desk import Offer
+from scratchnmt.serving.pool import ServedModel
 
 GERMAN = {"q": "eins zwei", "source": "de", "target": "en"}
 
 
 def client_of(*folders):
-    return make_app([Offer("model", scratchnmt.load(each)) for each in folders]).test_client()
+    return make_app([ServedModel("model", scratchnmt.load(each)) for each in folders]).test_client()
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_a_mistake_is_answered_in_json(client, body, status, message):
 
 
 def test_no_more_than_the_limit_may_wait(monkeypatch):
-    monkeypatch.setattr(desk, "MOST_WAITING", 1)
+    monkeypatch.setattr(pool, "MOST_WAITING", 1)
     working, done = threading.Event(), threading.Event()
 
     def slow(*_):

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scratchnmt.text.sentences import is_chinese, join_sentences, split_sentences
+from scratchnmt.spans.sentences import split_sentences
+from scratchnmt.text.sentences import is_chinese, join_sentences
 
 
 @pytest.mark.parametrize(

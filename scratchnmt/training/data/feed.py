@@ -7,10 +7,10 @@ import numpy as np
 from scratchnmt.backend import Array
 from scratchnmt.backend.multiply import slices
 from scratchnmt.options import Options
+from scratchnmt.spans.augmentation import SlotAugmentation
 from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.batches import Batch, epoch_batches, make_batch
 from scratchnmt.text.encoded import EncodedPairs, resample
-from scratchnmt.text.variation import Variation
 from scratchnmt.training.data.augment import augment
 from scratchnmt.training.parallel import ProcessGroup
 
@@ -24,7 +24,7 @@ class Epoch:
         metadata: Metadata,
         options: Options,
         number: int,
-        variation: Variation | None = None,
+        variation: SlotAugmentation | None = None,
     ) -> None:
         rng = np.random.default_rng([options.seed, number])
         pairs = augment(variation.apply(rng) if variation else pairs, metadata, options, rng)

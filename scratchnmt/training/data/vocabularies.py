@@ -8,14 +8,14 @@ from typing import Literal
 
 from scratchnmt.corpus.languages import warn_if_reversed
 from scratchnmt.corpus.splits import Corpus
-from scratchnmt.decoding.care import is_for_real_text
+from scratchnmt.decoding.processor import is_for_real_text
 from scratchnmt.options import Options
+from scratchnmt.spans.augmentation import with_slots
 from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.course import read_sentencepiece
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import BYTE_PIECES
 from scratchnmt.text.tokenizers import Tokenizer, train_tokenizer
-from scratchnmt.text.variation import with_slots
 
 log = logging.getLogger("scratchnmt")
 

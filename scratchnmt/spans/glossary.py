@@ -9,8 +9,8 @@ from collections.abc import Mapping
 import regex
 
 from scratchnmt.errors import UserError
+from scratchnmt.text.characters import IGNORABLE, PLAIN_QUOTES, UNSPACED
 from scratchnmt.text.lines import StrPath, read_lines
-from scratchnmt.text.patterns import IGNORABLE, PLAIN_QUOTES, UNSPACED
 
 MOST_TERMS = 100_000
 

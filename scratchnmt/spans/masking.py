@@ -14,13 +14,14 @@ from typing import TypeGuard
 
 import regex
 
-from scratchnmt.text import patterns
+from scratchnmt.spans import patterns
+from scratchnmt.spans.finding import Parts, Span
+from scratchnmt.text import characters
 from scratchnmt.text.slots import SLOTS, Kind, SlotTokenizer
-from scratchnmt.text.spans import Parts, Span
 from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
 
 _BULLET = regex.compile(r"\s*+(?:[\-–—•]++\s*+|(?:[*·>#]++|\[[ xX]\])\s++)*+")
-_ITEM = regex.compile(rf"[.)](?:\s+|(?=[{patterns.UNSPACED}]))|、(?=.)")  # after an item's number
+_ITEM = regex.compile(rf"[.)](?:\s+|(?=[{characters.UNSPACED}]))|、(?=.)")  # after an item's number
 _BRACKETED = regex.compile(r"(\p{Ps})([^\p{Ps}\p{Pe}]+)(\p{Pe})")
 _NO_SPACE_AFTER = regex.compile(r"[\p{Ps}\p{Pi}\p{Sc}¿¡/#@]|\S[\-–]|\d[:.]", regex.REVERSE)
 _WORDS_MEET = regex.compile(r"[\p{Cased}\d]{2}")
@@ -102,7 +103,7 @@ def written(parts: Parts) -> str:
 
 
 def has_letters(parts: Parts) -> bool:
-    return any(isinstance(part, str) and patterns.LETTER.search(part) for part in parts)
+    return any(isinstance(part, str) and characters.LETTER.search(part) for part in parts)
 
 
 def mask(parts: Parts, source: SlotTokenizer) -> list[Masked]:
@@ -142,8 +143,8 @@ def _encode(masked: Masked, parts: Parts, source: SlotTokenizer) -> None:
             if part.kind is not Kind.MARK:
                 begun, space = True, ""
         else:
-            text = space + part if source.habits.source_spaced else part.strip()
-            text = unicodedata.normalize("NFD", text) if source.habits.decomposed else text
+            text = space + part if source.conventions.source_spaced else part.strip()
+            text = unicodedata.normalize("NFD", text) if source.conventions.decomposed else text
             masked.ids += source.encode_rest(text) if begun else source.encode(text)
             begun, space = begun or bool(text.strip()), " " * part.endswith(" ")
 

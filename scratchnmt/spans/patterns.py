@@ -2,8 +2,7 @@
 
 import regex
 
-UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Line_Break=SA}"
-"""The letters of scripts that put no spaces between words. The last class is Thai and its like."""
+from scratchnmt.text.characters import UNSPACED
 
 _JOINED = UNSPACED + r"\p{Hangul}"  # letters that may follow a URL with no space between
 _W = rf"[\w--[{_JOINED}]]"
@@ -71,14 +70,6 @@ NUMBER = _compile(
     r"(?:(?:[.,:/\-–．：]|[ \u00a0\u202f](?=\d{3}\b)|，(?=[０-９]{3}))\d+)*[%％‰]?"
 )
 """With its sign and separators, so that -5, 1,250.50, 8:30 and 555-0123 are each one number."""
-
-IGNORABLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
-PLAIN_QUOTES = {"’": "'", "‘": "'", "“": '"', "”": '"'}
-LETTER = regex.compile(r"\p{L}")
-INNER_STOP = regex.compile(
-    r"\p{Sentence_Terminal}(?<![.]\w\.)[^\w\p{Sentence_Terminal}]*+\w(?<![.][\p{Ll}\d])"
-)
-"""A sentence may end here with more to follow. `sentences.split_sentences` knows better."""
 
 
 def disguised(text: str) -> str:

@@ -12,10 +12,11 @@ from typing import NamedTuple, TypeAlias
 
 import regex
 
-from scratchnmt.text import patterns
-from scratchnmt.text.dates import dates
-from scratchnmt.text.glossary import Glossary
-from scratchnmt.text.habits import CASED_WORD, Habits
+from scratchnmt.spans import patterns
+from scratchnmt.spans.dates import dates
+from scratchnmt.spans.glossary import Glossary
+from scratchnmt.text import characters
+from scratchnmt.text.conventions import CASED_WORD, Conventions
 from scratchnmt.text.slots import Kind
 from scratchnmt.text.tokenizer_base import one_line
 
@@ -31,7 +32,7 @@ Parts: TypeAlias = list[str | Span]
 Found: TypeAlias = Iterable[tuple[int, int, str]]  # the start, end and translation of each span
 
 _OUTSIDE_EMOJI = regex.compile(
-    f"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|{patterns.IGNORABLE.pattern}", regex.VERSION1
+    f"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|{characters.IGNORABLE.pattern}", regex.VERSION1
 )
 _CODE = regex.compile(  # MP3, COVID-19, 5G, snake_case
     r"(?<![\p{Cased}\d_])(?:\p{Cased}+\d|\p{Lu}+-\d|\d+\p{Lu}(?!\p{Cased})|[A-Za-z]+_[A-Za-z\d])"
@@ -45,17 +46,17 @@ _NAME = regex.compile(rf"{CASED_WORD.pattern}(?:['’\-](?=\p{{Lu}}){CASED_WORD.
 _SYMBOL = regex.compile(r"[\p{S}\p{Co}\p{No}]\p{M}*")
 
 
-def tidy(line: str, habits: Habits) -> str:
+def tidy(line: str, conventions: Conventions) -> str:
     """The line without invisible marks and typographer's quotes that training did not have."""
-    if patterns.IGNORABLE.search(line := one_line(line)):
-        line = _OUTSIDE_EMOJI.sub(lambda mark: mark[0] * (mark[0] in habits.symbols), line)
-    for curly, plain in patterns.PLAIN_QUOTES.items():
-        if curly not in habits.symbols and plain in habits.symbols:
+    if characters.IGNORABLE.search(line := one_line(line)):
+        line = _OUTSIDE_EMOJI.sub(lambda mark: mark[0] * (mark[0] in conventions.symbols), line)
+    for curly, plain in characters.PLAIN_QUOTES.items():
+        if curly not in conventions.symbols and plain in conventions.symbols:
             line = line.replace(curly, plain)
     return unicodedata.normalize("NFC", line).strip()
 
 
-def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> Parts:
+def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = None) -> Parts:
     """The line as spans and the text between them. Each search sees what the earlier ones left."""
 
     def addresses(text: str) -> Found:
@@ -63,24 +64,26 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
             yield start, end, (glossary and glossary.translation(address)) or address
 
     def foreign_words(text: str) -> Found:
-        marks = dict.fromkeys(map(ord, habits.foreign_letters(text)), _FOREIGN)
+        marks = dict.fromkeys(map(ord, conventions.foreign_letters(text)), _FOREIGN)
         for found in _FOREIGN_WORD.finditer(text.translate(marks)):
             start, end = found.span()
             yield start, end, text[start:end]
 
     def names(text: str) -> Found:
         for start, end, word in _matches(_NAME)(text):
-            if not (word.islower() or all(map(habits.usual_case, CASED_WORD.findall(word)))):
+            if not (word.islower() or all(map(conventions.usual_case, CASED_WORD.findall(word)))):
                 # Where many words are new to the model, a new first word is seldom a name.
                 first = word.istitle() and not _WITHIN.match(text, 0, start)
-                if habits.knows_most_words or not first:
+                if conventions.knows_most_words or not first:
                     yield start, end, word
 
     def symbols(text: str) -> Found:
-        return (found for found in _matches(_SYMBOL)(text) if found[2][0] not in habits.symbols)
+        return (
+            found for found in _matches(_SYMBOL)(text) if found[2][0] not in conventions.symbols
+        )
 
     parts: Parts = [line]
-    if not (plain := is_plain(line, habits) and not glossary):
+    if not (plain := is_plain(line, conventions) and not glossary):
         parts = _tagged(_cut(_cut(parts, _matches(patterns.TAG), Kind.MARK), _markdown, Kind.MARK))
         parts = _cut(parts, addresses, Kind.NAME)
         parts = _cut(_cut(parts, _counts, Kind.NUMBER), _matches(patterns.PLACEHOLDER), Kind.NAME)
@@ -88,18 +91,18 @@ def find_spans(line: str, habits: Habits, glossary: Glossary | None = None) -> P
         parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
         parts = _cut(_cut(parts, _matches(_CODE), Kind.WORD), foreign_words)
     if CASED_WORD.search(line):
-        parts = _recased(parts, habits)
-        parts = parts if habits.capitalises_nouns else _cut(parts, names, Kind.NAME)
+        parts = _recased(parts, conventions)
+        parts = parts if conventions.capitalises_nouns else _cut(parts, names, Kind.NAME)
     if not plain:
-        parts = _cut(parts, lambda text: dates(text, habits), Kind.NAME)
+        parts = _cut(parts, lambda text: dates(text, conventions), Kind.NAME)
         parts = _cut(parts, _numbers, Kind.NUMBER)
         parts = _cut(parts, symbols, Kind.WORD)
     return _merged(parts)
 
 
-def is_plain(line: str, habits: Habits) -> bool:
+def is_plain(line: str, conventions: Conventions) -> bool:
     """Whether a line has only the source's own letters and common punctuation, as most have."""
-    return not _UNUSUAL.search(line) and not habits.foreign_letters(line)
+    return not _UNUSUAL.search(line) and not conventions.foreign_letters(line)
 
 
 def _matches(pattern: regex.Pattern[str]) -> Callable[[str], list[tuple[int, int, str]]]:
@@ -154,25 +157,27 @@ def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind | None = None) -
     return [part for part in result if part]
 
 
-def _recased(parts: Parts, habits: Habits) -> Parts:
+def _recased(parts: Parts, conventions: Conventions) -> Parts:
     """A line in capitals, in lower case or in a headline's case gets each word's usual case."""
     text = " ".join(part for part in parts if isinstance(part, str))
     words = CASED_WORD.findall(text)
     headline = len(words) > 2 and all(word[0].isupper() for word in words)
-    if not (habits.words and (text.isupper() or text.islower() or headline)):
+    if not (conventions.words and (text.isupper() or text.islower() or headline)):
         return parts
 
     def usual(word: regex.Match[str]) -> str:
-        if known := habits.usual_case(word[0]):
+        if known := conventions.usual_case(word[0]):
             return known
         if not text.isupper() or len(words) == 1:  # alone, it may well be an acronym
             return word[0]
-        capital = habits.knows_most_words or habits.capitalises_nouns
+        capital = conventions.knows_most_words or conventions.capitalises_nouns
         return word[0].capitalize() if capital else word[0].lower()
 
     parts = [part if isinstance(part, Span) else CASED_WORD.sub(usual, part) for part in parts]
-    if isinstance(parts[0], str) and (habits.usual_case(words[0]) or not habits.knows_most_words):
-        parts[0] = habits.as_sentence(parts[0])
+    if isinstance(parts[0], str) and (
+        conventions.usual_case(words[0]) or not conventions.knows_most_words
+    ):
+        parts[0] = conventions.as_sentence(parts[0])
     return parts
 
 

@@ -1,18 +1,18 @@
-"""How much care a model's text gets: spans are kept, or their loss is reported, or neither."""
+"""From a line to the ids that a model reads, and from the ids that it writes to text."""
 
 import logging
 from functools import cached_property
 
 from scratchnmt.decoding.arguments import Search
+from scratchnmt.spans.finding import find_spans, is_plain, lost, tidy
+from scratchnmt.spans.masking import Masked, mask
+from scratchnmt.spans.sentences import split_sentences
 from scratchnmt.storage.folder import Metadata
-from scratchnmt.text.habits import Habits, guess_habits
+from scratchnmt.text.characters import INNER_STOP
+from scratchnmt.text.conventions import Conventions, guess_conventions
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
-from scratchnmt.text.masking import Masked, mask
-from scratchnmt.text.patterns import INNER_STOP
-from scratchnmt.text.sentences import split_sentences
 from scratchnmt.text.slots import SlotTokenizer
-from scratchnmt.text.spans import find_spans, is_plain, lost, tidy
 
 log = logging.getLogger("scratchnmt")
 
@@ -36,7 +36,7 @@ def _is_raw(metadata: Metadata) -> bool:
     return bool(metadata.training.get("options", {}).get("raw"))
 
 
-class Care:
+class Processor:
     """Reads lines for one model, and checks what it writes."""
 
     def __init__(self, metadata: Metadata) -> None:
@@ -47,10 +47,10 @@ class Care:
         return keeps_spans(self.metadata) and not search.raw
 
     @cached_property
-    def habits(self) -> Habits:
+    def conventions(self) -> Conventions:
         if isinstance(self.source, SlotTokenizer):
-            return self.source.habits
-        return guess_habits(self.source.pieces(range(len(self.source))))
+            return self.source.conventions
+        return guess_conventions(self.source.pieces(range(len(self.source))))
 
     @cached_property
     def warns(self) -> bool:
@@ -62,25 +62,25 @@ class Care:
     def sentences(self, line: str, search: Search, split: bool | None) -> list[str]:
         """Unless told, split a paragraph if the model keeps spans and knows single sentences."""
         if split is None:
-            split = self.keeps(search) and self.habits.single_sentences
+            split = self.keeps(search) and self.conventions.single_sentences
         if not (split and INNER_STOP.search(line)):
             return [line]
         from scratchnmt.corpus.languages import language_code
 
-        line = tidy(line, self.habits) if self.keeps(search) else line
+        line = tidy(line, self.conventions) if self.keeps(search) else line
         return split_sentences(line, language_code(self.metadata.languages[0])) or [line]
 
     def read(self, sentence: str, search: Search) -> list[Masked]:
         """What the model is to read: one Masked, unless the sentence has very many spans."""
         sentence = sentence[:MAX_LINE_CHARS]
         if isinstance(self.source, SlotTokenizer) and self.keeps(search):
-            parts = find_spans(tidy(sentence, self.habits), self.habits, search.glossary)
+            parts = find_spans(tidy(sentence, self.conventions), self.conventions, search.glossary)
             return mask(parts, self.source)
         return [Masked((self.source.encode(sentence) or [UNK]) if sentence.strip() else [])]
 
     def write(self, masked: Masked, ids: list[int], search: Search) -> str:
         if self.keeps(search):
-            return masked.restore(ids, self.metadata.target, self.habits.target_spaced)
+            return masked.restore(ids, self.metadata.target, self.conventions.target_spaced)
         return self.metadata.target.decode(ids)
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
@@ -88,9 +88,11 @@ class Care:
         if search.raw:
             return []
         if not search.glossary:  # a plain line's only spans are names, and slots lose none
-            sentences = [line for line in sentences if not is_plain(line, self.habits)]
-        lines = (tidy(sentence[:MAX_LINE_CHARS], self.habits) for sentence in sentences)
-        parts = [part for line in lines for part in find_spans(line, self.habits, search.glossary)]
+            sentences = [line for line in sentences if not is_plain(line, self.conventions)]
+        lines = (tidy(sentence[:MAX_LINE_CHARS], self.conventions) for sentence in sentences)
+        parts = [
+            part for line in lines for part in find_spans(line, self.conventions, search.glossary)
+        ]
         missing = lost(parts, translation) if parts else []
         return missing if missing and (search.glossary or self.warns) else []
 
@@ -100,7 +102,7 @@ class Care:
             named = ", ".join(f"'{text[:80]}'" for text in missing[:MOST_NAMED])
             more = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""
             log.warning("Line %d: the translation lacks %s%s.", number, named, more)
-        if self.hinted or search.raw or len(sentences) > 1 or not self.habits.single_sentences:
+        if self.hinted or search.raw or len(sentences) > 1 or not self.conventions.single_sentences:
             return
         if len(self.sentences(sentences[0], search, split=True)) > 1 and self.warns:
             self.hinted = True

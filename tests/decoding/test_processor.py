@@ -8,7 +8,7 @@ import pytest
 
 import scratchnmt
 from scratchnmt.decoding.beam import Hypothesis
-from scratchnmt.decoding.care import is_for_real_text
+from scratchnmt.decoding.processor import is_for_real_text
 from scratchnmt.text.slots import SLOTS
 from tests.prose import keeper
 from tests.runs import command, refusal

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import regex
 
-from scratchnmt.text.habits import Habits
+from scratchnmt.text.conventions import Conventions
 
 _DATE = regex.compile(
     r"(?<![\d.,第])(?=\d)(?:(?P<year>(?:1\d|20)\d\d)年(?![代前]))?"  # 第 begins an ordinal
@@ -12,11 +12,11 @@ _DATE = regex.compile(
 )
 
 
-def dates(text: str, habits: Habits) -> Iterator[tuple[int, int, str]]:
+def dates(text: str, conventions: Conventions) -> Iterator[tuple[int, int, str]]:
     """The start, the end and the translation of each date, if the target has no such units."""
-    for found in _DATE.finditer(text) if habits.target_spaced else ():
+    for found in _DATE.finditer(text) if conventions.target_spaced else ():
         year, month, day = (found[part] and int(found[part]) for part in ("year", "month", "day"))
-        if name := habits.named_numbers.get(f"{month}{found['unit']}"):
+        if name := conventions.named_numbers.get(f"{month}{found['unit']}"):
             yield found.start(), found.end(), " ".join(str(n) for n in (day, name, year) if n)
         elif year:
             yield found.start(), found.end(), "-".join(f"{n:02}" for n in (year, month, day) if n)

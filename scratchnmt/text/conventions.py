@@ -11,8 +11,8 @@ from functools import cache, cached_property
 
 import regex
 
+from scratchnmt.text.characters import INNER_STOP, UNSPACED
 from scratchnmt.text.pairs import Pairs
-from scratchnmt.text.patterns import INNER_STOP, UNSPACED
 
 SAMPLE_PAIRS = 200_000
 MOST_WORDS = 100_000
@@ -30,7 +30,7 @@ _HAN_NUMBERS = {
 
 
 @dataclass(frozen=True)
-class Habits:
+class Conventions:
     """All but `target_spaced` and `named_numbers` describe the source side."""
 
     scripts: list[str]  # those with at least 2% of the letters
@@ -72,7 +72,7 @@ def script(char: str) -> str:
     return unicodedata.name(char, "").partition(" ")[0]
 
 
-def learn_habits(pairs: Pairs) -> Habits:
+def learn_conventions(pairs: Pairs) -> Conventions:
     pairs = pairs.take(range(0, len(pairs), -(-len(pairs) // SAMPLE_PAIRS)))
     lines = [unicodedata.normalize("NFC", line) for line in pairs.source]
     original, text = "\n".join(pairs.source), "\n".join(lines)
@@ -81,7 +81,7 @@ def learn_habits(pairs: Pairs) -> Habits:
     capitals = sum(count for word, count in inner.items() if word.istitle() and len(word) > 1)
     # The share of words seen once estimates that of new words in new text (Good and Turing).
     seen_once = sum(count == 1 and word.islower() for word, count in inner.items())
-    return Habits(
+    return Conventions(
         scripts=_scripts(chars, 0.02),
         symbols="".join(sorted(c for c, n in chars.items() if n >= common and not c.isalnum())),
         words=sorted(map(_checksum, _familiar_words(text, inner))),
@@ -96,11 +96,11 @@ def learn_habits(pairs: Pairs) -> Habits:
     )
 
 
-def guess_habits(pieces: list[str]) -> Habits:
-    """For a model that has no record of its habits: what its source vocabulary shows of them."""
+def guess_conventions(pieces: list[str]) -> Conventions:
+    """For a model that has no record of them: what its source vocabulary shows."""
     chars = Counter("".join(piece for piece in pieces if not piece.startswith("<")))
     symbols = "".join(char for char in chars if not char.isalnum())
-    return Habits(_scripts(chars, 0.1), symbols, [], False, False, True, True, True, True, {})
+    return Conventions(_scripts(chars, 0.1), symbols, [], False, False, True, True, True, True, {})
 
 
 def _scripts(chars: Counter[str], share: float) -> list[str]:

@@ -1,4 +1,4 @@
-"""The models on offer, and the queue of requests for them."""
+"""The models that are served, and the queue of requests for them."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ MOST_WAITING = 64
 T = TypeVar("T")
 
 
-class Offer(NamedTuple):
+class ServedModel(NamedTuple):
     name: str
     translator: Translator
 
@@ -37,11 +37,11 @@ def name_of(language: str) -> str:
     return found.display_name() if found else language
 
 
-class Desk:
+class ModelPool:
     """One thread does all the models' work, so memory does not grow with the number of clients."""
 
-    def __init__(self, offers: Sequence[Offer]) -> None:
-        self.offers, self.pairs = offers, [offer.codes for offer in offers]
+    def __init__(self, served: Sequence[ServedModel]) -> None:
+        self.served, self.pairs = served, [model.codes for model in served]
         self.worker, self.places = ThreadPoolExecutor(1), threading.Semaphore(MOST_WAITING)
 
     def in_turn(self, work: Callable[[], T]) -> T:
@@ -65,9 +65,9 @@ class Desk:
     def choose(self, source: str, target: str) -> Translator | None:
         """The first model for the pair. If there is none for zh-Hans, one for zh will do."""
         for same in str.casefold, language_code:
-            for offer, pair in zip(self.offers, self.pairs):
+            for model, pair in zip(self.served, self.pairs):
                 if list(map(same, pair)) == [same(source), same(target)]:
-                    return offer.translator
+                    return model.translator
         return None
 
     def find(self, source: str, target: str) -> Translator:
@@ -79,7 +79,7 @@ class Desk:
     def detect(self, text: str) -> list[dict[str, str | float]]:
         """The models' languages, ranked by how few pieces their vocabularies need for the text."""
         fits: dict[str, float] = {}
-        for (_, translator), pair in zip(self.offers, self.pairs):
+        for (_, translator), pair in zip(self.served, self.pairs):
             for code, tokenizer in zip(pair, (translator.source, translator.target)):
                 fits[code] = max(fits.get(code, 0), 1 / (1 + _cost(text, tokenizer)))
         return [

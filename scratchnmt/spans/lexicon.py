@@ -96,10 +96,10 @@ class Lexicon:
     """The links of a corpus, as runs of pieces. Each array has a row for each link."""
 
     def __init__(self, pairs: EncodedPairs, source: SlotTokenizer, target: Tokenizer) -> None:
-        habits, chosen = source.habits, _affordable(pairs)
+        conventions, chosen = source.conventions, _affordable(pairs)
         self.share = len(chosen) / len(pairs)
-        left = Words(pairs.source, chosen, source, habits.source_spaced)
-        right = Words(pairs.target, chosen, target, habits.target_spaced)
+        left = Words(pairs.source, chosen, source, conventions.source_spaced)
+        right = Words(pairs.target, chosen, target, conventions.target_spaced)
         s, t = align(left.sentences, right.sentences)
         self.links = Links(left.in_pieces(s), right.in_pieces(t))
         self.pair = pairs.source.offsets.searchsorted(self.links.source[:, 0], side="right") - 1
@@ -114,7 +114,9 @@ class Lexicon:
         self.weight = lettered * rare
 
         found = _dictionary(list(compress(texts, lettered)))
-        self.entries = [(source.encode(habits.as_sentence(a)), target.encode(b)) for a, b in found]
+        self.entries = [
+            (source.encode(conventions.as_sentence(a)), target.encode(b)) for a, b in found
+        ]
         self.entry_counts = np.array(list(found.values()))
 
 

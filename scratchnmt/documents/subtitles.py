@@ -8,10 +8,11 @@ from typing import BinaryIO, NamedTuple
 
 import regex
 
+from scratchnmt.documents.html import LINE_BREAKS, Translate, translate_between
 from scratchnmt.errors import UserError
+from scratchnmt.spans.patterns import TAG
+from scratchnmt.text.characters import UNSPACED
 from scratchnmt.text.lines import decode
-from scratchnmt.text.markup import LINE_BREAKS, Translate, translate_between
-from scratchnmt.text.patterns import TAG, UNSPACED
 
 MOST_CHARS = 10_000_000
 LINE_WIDTH = 42  # characters, as is usual for subtitles

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import regex
 
-from scratchnmt.text.patterns import TAG
+from scratchnmt.spans.patterns import TAG
 
 Translate = Callable[[list[str], list[int]], list[str]]
 """From texts, and the numbers of their lines, to their translations."""

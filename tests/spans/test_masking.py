@@ -4,18 +4,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scratchnmt.text.loops import without_loops
-from scratchnmt.text.masking import mask
+from scratchnmt.decoding.loops import without_loops
+from scratchnmt.spans.augmentation import with_slots
+from scratchnmt.spans.finding import Span, find_spans, tidy
+from scratchnmt.spans.masking import mask
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.slots import SLOTS
-from scratchnmt.text.spans import Span, find_spans, tidy
 from scratchnmt.text.tokenizers import KINDS, Tokenizer, train_tokenizer
-from scratchnmt.text.variation import with_slots
-from tests.prose import habits, tokenizers
+from tests.prose import conventions, tokenizers
 
 
 def masked(line, source="en", kind="bpe"):
-    return mask(find_spans(tidy(line, habits(source)), habits(source)), tokenizers(source, kind)[0])
+    return mask(
+        find_spans(tidy(line, conventions(source)), conventions(source)),
+        tokenizers(source, kind)[0],
+    )
 
 
 def seen(each, source="en", kind="bpe"):
@@ -30,14 +33,14 @@ def answered(line, source, *answer):
         for part in answer
         for i in ([target.table[part]] if "<" in part else target.encode_rest(part))
     ]
-    return each.restore(ids, target, habits(source).target_spaced)
+    return each.restore(ids, target, conventions(source).target_spaced)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_tokenizer_with_slots_is_the_same_tokenizer(kind):
     source, target = tokenizers("zh", kind)
     again = Tokenizer.from_bytes(target.to_bytes())
-    assert again.habits == target.habits and len(again) == len(target.inner) + len(SLOTS)
+    assert again.conventions == target.conventions and len(again) == len(target.inner) + len(SLOTS)
     ids = again.encode("Tom has <word1> ☃.")
     assert again.decode(ids) == "Tom has <word1> ☃." and not set(ids) & set(SLOTS)
     assert again.pieces(ids) == target.inner.pieces(target.inner.encode("Tom has <word1> ☃."))
@@ -91,7 +94,7 @@ def test_accents_are_read_in_the_form_that_training_had():
     text = Pairs(["un cafe\u0301"], ["a coffee"])
     joint = train_tokenizer([*text.source, *text.target], "char", 300, role="target")
     source, _ = with_slots(joint, joint, text)
-    (each,) = mask(find_spans(tidy("un café", source.habits), source.habits), source)
+    (each,) = mask(find_spans(tidy("un café", source.conventions), source.conventions), source)
     assert each.ids == source.encode(text.source[0])
 
 
@@ -127,7 +130,7 @@ def test_every_span_comes_out_once_in_whatever_order_the_model_writes(parts, spa
         slots = [i for i in each.ids if i in SLOTS]
         assert len(set(slots)) == len(slots)
         text += each.restore(rng.sample(slots, len(slots)), tokenizers()[1], spaced=True) + " "
-    spans = [part for part in find_spans(line.strip(), habits()) if isinstance(part, Span)]
+    spans = [part for part in find_spans(line.strip(), conventions()) if isinstance(part, Span)]
     for kept in "Priya", "37", "{x}", "<b>", "</b>", "<br>", "😀":
         assert text.count(kept) == sum(span.target.count(kept) for span in spans)
 

@@ -9,8 +9,8 @@ import regex
 from scratchnmt.decoding import scoring
 from scratchnmt.decoding.arguments import Search
 from scratchnmt.decoding.beam import Hypothesis
+from scratchnmt.decoding.loops import repeats_itself, without_loops
 from scratchnmt.decoding.searcher import Searcher
-from scratchnmt.text.loops import repeats_itself, without_loops
 from scratchnmt.text.slots import SLOTS, SlotTokenizer
 
 WIDER = 16  # the least beam of a second search for a place for the slots
@@ -19,7 +19,7 @@ _STOP = regex.compile(r"\p{Sentence_Terminal}$")
 _LETTER_LAST = regex.compile(r"[\w>]$")  # a slot's name ends in >
 
 
-class SecondTry:
+class Retry:
     def __init__(self, searcher: Searcher, search: Search) -> None:
         assert isinstance(searcher.source, SlotTokenizer)
         self.searcher, self.search = searcher, search
@@ -63,7 +63,7 @@ class SecondTry:
             return []
         if not (written := _STOP.search(self.target.decode(found[0].ids[-3:]))):
             return []
-        stops = filter(_STOP.match, self.source.habits.symbols)
+        stops = filter(_STOP.match, self.source.conventions.symbols)
         alike = [stop for stop in stops if _kind(stop) == _kind(written[0])]
         return self.source.encode_rest(max(alike)) if alike else []  # 。 rather than .
 

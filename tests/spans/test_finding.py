@@ -3,17 +3,19 @@ import re
 import pytest
 
 from scratchnmt.errors import UserError
-from scratchnmt.text.glossary import MOST_TERMS, Glossary, read_glossary
-from scratchnmt.text.habits import guess_habits, learn_habits
-from scratchnmt.text.masking import written
+from scratchnmt.spans.finding import Span, find_spans, lost, tidy
+from scratchnmt.spans.glossary import MOST_TERMS, Glossary, read_glossary
+from scratchnmt.spans.masking import written
+from scratchnmt.text.conventions import guess_conventions, learn_conventions
 from scratchnmt.text.pairs import Pairs
-from scratchnmt.text.spans import Span, find_spans, lost, tidy
-from tests.prose import habits, prose
+from tests.prose import conventions, prose
 
 
 def marked(line, source="en", glossary=None):
     """The line as it is read, with ⟦ ⟧ round each span as the translation must have it."""
-    parts = find_spans(tidy(line, habits(source)), habits(source), glossary and Glossary(glossary))
+    parts = find_spans(
+        tidy(line, conventions(source)), conventions(source), glossary and Glossary(glossary)
+    )
     return "".join(f"⟦{part.target}⟧" if isinstance(part, Span) else part for part in parts)
 
 
@@ -66,7 +68,7 @@ def test_a_date_is_one_span_and_needs_no_units():
 
 def test_one_chance_pairing_names_no_number():
     pairs = Pairs(["坐5路车。", "5路来了。"], ["Take it to Ueno.", "Here is the Ueno bus."])
-    assert learn_habits(pairs).named_numbers == {}
+    assert learn_conventions(pairs).named_numbers == {}
 
 
 @pytest.mark.parametrize(
@@ -87,24 +89,26 @@ def test_recasing_spares_what_is_kept():
 
 
 def test_an_invisible_mark_that_the_corpus_spells_with_stays():
-    persian = learn_habits(Pairs(["می\u200cروم"] * 3, ["I go."] * 3))
+    persian = learn_conventions(Pairs(["می\u200cروم"] * 3, ["I go."] * 3))
     assert tidy("\u200fمی\u200cروم", persian) == "می\u200cروم"
 
 
 def test_where_nouns_have_capitals_a_capital_marks_no_name():
-    german = learn_habits(Pairs(["Ich sehe den Hund im Garten."], ["I see the dog in the garden."]))
+    german = learn_conventions(
+        Pairs(["Ich sehe den Hund im Garten."], ["I see the dog in the garden."])
+    )
     assert find_spans("Ich sehe den Gartenhund.", german) == ["Ich sehe den Gartenhund."]
 
 
 def test_where_many_words_are_new_a_new_first_word_is_no_name():
     lines = ["Hän asuu talossa.", "Hän tulee talosta.", "Hän menee taloon."]
-    finnish = learn_habits(Pairs(lines, ["house"] * 3))
+    finnish = learn_conventions(Pairs(lines, ["house"] * 3))
     assert find_spans("Talossamme asuu Priya.", finnish)[::2] == ["Talossamme asuu ", "."]
     assert find_spans("TALOSSAMME ASUU KISSA.", finnish) == ["Talossamme asuu kissa."]
 
 
 def test_a_vocabulary_shows_which_script_is_foreign():
-    guessed = guess_habits([*"".join(prose("zh").source), "<unk>", "T", "om"])
+    guessed = guess_conventions([*"".join(prose("zh").source), "<unk>", "T", "om"])
     assert guessed.foreign_letters("我T。") == {"T"}
 
 
@@ -117,11 +121,13 @@ def test_a_vocabulary_shows_which_script_is_foreign():
     ],
 )
 def test_a_changed_span_is_lost(translation, missing):
-    assert lost(find_spans("Priya有1,250只猫、{n}和{n}。", habits("zh")), translation) == missing
+    assert (
+        lost(find_spans("Priya有1,250只猫、{n}和{n}。", conventions("zh")), translation) == missing
+    )
 
 
 def test_a_sign_and_a_decimal_point_are_part_of_a_number():
-    parts = find_spans("是-5度或3.5度", habits("zh"))
+    parts = find_spans("是-5度或3.5度", conventions("zh"))
     assert lost(parts, "5 or 35") == ["-5", "3.5"] and not lost(parts, "−5 or 3,5")
 
 
@@ -145,7 +151,7 @@ def test_a_glossary_finds_whole_terms_and_the_longest_first():
         "⟦猫粮⟧, a ⟦猫咪⟧, cats, rust, ⟦Rust语言⟧, ⟦C♯⟧, ⟦www.cat.org⟧"
     )
     assert (
-        written(find_spans("我的路由器坏了", habits("zh"), Glossary({"路由器": "$1"})))
+        written(find_spans("我的路由器坏了", conventions("zh"), Glossary({"路由器": "$1"})))
         == "我的$1坏了"
     )
 

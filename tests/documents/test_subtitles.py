@@ -2,10 +2,10 @@ import io
 
 import pytest
 
+from scratchnmt.documents import subtitles
+from scratchnmt.documents.html import translate_html
+from scratchnmt.documents.subtitles import read_subtitles, translate_subtitles
 from scratchnmt.errors import UserError
-from scratchnmt.text import subtitles
-from scratchnmt.text.markup import translate_html
-from scratchnmt.text.subtitles import read_subtitles, translate_subtitles
 
 SRT = """1
 00:00:01,000 --> 00:00:03,500

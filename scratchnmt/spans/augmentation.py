@@ -8,10 +8,10 @@ from __future__ import annotations
 import numpy as np
 import regex
 
+from scratchnmt.spans.lexicon import Lexicon
 from scratchnmt.text.alignment import Flags, Floats
+from scratchnmt.text.conventions import learn_conventions
 from scratchnmt.text.encoded import EncodedPairs, Ints, Sentences
-from scratchnmt.text.habits import learn_habits
-from scratchnmt.text.lexicon import Lexicon
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.slots import Kind, SlotTokenizer
 from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
@@ -32,11 +32,11 @@ _NOTHING = -1
 
 def with_slots(source: Tokenizer, target: Tokenizer, text: Pairs) -> tuple[Tokenizer, Tokenizer]:
     """The tokenizers of a model that will keep spans."""
-    habits = learn_habits(text)
-    return SlotTokenizer(source, habits), SlotTokenizer(target, habits)
+    conventions = learn_conventions(text)
+    return SlotTokenizer(source, conventions), SlotTokenizer(target, conventions)
 
 
-class Variation:
+class SlotAugmentation:
     """Aligns the corpus once, and then gives each epoch its own changed copy."""
 
     def __init__(self, pairs: EncodedPairs, source: Tokenizer, target: Tokenizer) -> None:

@@ -4,20 +4,20 @@ from functools import cache
 import numpy as np
 import pytest
 
-from scratchnmt.text import lexicon
+from scratchnmt.spans import lexicon
+from scratchnmt.spans.augmentation import SlotAugmentation
 from scratchnmt.text.alignment import align
 from scratchnmt.text.encoded import Sentences, encode_pairs
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.slots import SLOTS
 from scratchnmt.text.tokenizers import KINDS
-from scratchnmt.text.variation import Variation
 from tests.prose import DOES, MANY, MONTHS, WHAT, WHO, prose, tokenizers
 
 
 @cache
 def variation(source="zh", kind="char"):
     both = tokenizers(source, kind)
-    return Variation(encode_pairs(prose(source), *both, 100)[0], *both)
+    return SlotAugmentation(encode_pairs(prose(source), *both, 100)[0], *both)
 
 
 def texts(pairs, source="zh", kind="char"):
@@ -82,7 +82,7 @@ def test_an_epoch_follows_from_its_seed_and_leaves_the_corpus_alone():
 
 def test_a_large_corpus_is_aligned_in_part(monkeypatch):
     monkeypatch.setattr(lexicon, "MOST_CELLS", 10_000)
-    part = Variation(variation().pairs, *tokenizers("zh", "char"))
+    part = SlotAugmentation(variation().pairs, *tokenizers("zh", "char"))
     assert 0.1 < part.lexicon.share < 0.5
     assert np.isin(part.apply(np.random.default_rng(0)).target.ids, SLOTS).any()
 
@@ -91,4 +91,4 @@ def test_a_large_corpus_is_aligned_in_part(monkeypatch):
 def test_one_pair_is_enough(pair):
     both = tokenizers("zh", "bpe")
     pairs, _ = encode_pairs(Pairs(*zip(pair)), *both, 100)
-    assert len(Variation(pairs, *both).apply(np.random.default_rng(0))) == 1
+    assert len(SlotAugmentation(pairs, *both).apply(np.random.default_rng(0))) == 1

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import regex
 
-from scratchnmt.text.patterns import LETTER, UNSPACED
+from scratchnmt.text.characters import LETTER, UNSPACED
 
 LONGEST = 32  # pieces in one turn of a loop
 

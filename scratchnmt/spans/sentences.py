@@ -1,0 +1,47 @@
+"""Cut a paragraph into sentences, but never within a span."""
+
+import re
+from itertools import pairwise
+
+from scratchnmt.spans.patterns import disguised
+from scratchnmt.text.tokenizer_base import one_line
+
+_ENCLOSING = re.compile(r"""["“”„«»()\[\]（）「」『』【】《》]|(?<!\w)['‘]|['’](?!\w)""")
+
+
+def split_sentences(text: str, language: str = "en") -> list[str]:
+    """The sentences of `text`, stripped. Nothing but the space between them is lost.
+
+    `language` is a code such as de, which says what abbreviations to expect.
+    """
+    # sentencex lacks Khmer's full stop, and refuses half of a surrogate pair.
+    shown = disguised(one_line(text)).replace("។", "।")
+    cuts, in_german = [0], set(_ends(shown, "de"))  # whose rules know dates such as 3. Mai
+    # It also leaves whatever is in quotation marks or brackets whole, so ask again without them.
+    bare = _ENCLOSING.sub(" ", shown)
+    within = (
+        n for n in _ends(bare, language) if not _ENCLOSING.search(_gap_before(n, shown, bare))
+    )
+    for end in sorted({*_ends(shown, language), *within}):
+        sentence = shown[cuts[-1] : end].strip()
+        after_a_number = sentence[-1:] == "." and sentence[-2:-1].isdecimal()
+        numbers_an_item = sentence[:-1].isdecimal()
+        if not after_a_number or (end in in_german and not numbers_an_item):
+            cuts.append(end)
+    parts = (text[start:end].strip() for start, end in pairwise([*cuts, len(text)]))
+    return [part for part in parts if part]
+
+
+def _ends(text: str, language: str) -> list[int]:
+    """Where each sentence but the last ends."""
+    import sentencex
+
+    return [each["end_index"] for each in sentencex.get_sentence_boundaries(language, text)[:-1]]
+
+
+def _gap_before(end: int, shown: str, bare: str) -> str:
+    """What `shown` has where `bare` has spaces before `end`."""
+    start = end
+    while bare[start - 1].isspace():
+        start -= 1
+    return shown[start:end]
