@@ -38,6 +38,7 @@ def tokenizers(source="en", kind="bpe", size=330):
         train_tokenizer(pairs.source, kind, size),
         train_tokenizer(pairs.target, kind, size, role="target"),
         pairs,
+        "zh" if source == "en" else "en",
     )
 
 

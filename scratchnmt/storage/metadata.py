@@ -63,6 +63,7 @@ class RunRecord(TypedDict, total=False):
     began_with: dict[str, list[str]]
     fingerprint: dict[str, str]
     tuned_at: int
+    shareable_vocabularies: bool  # they are known to list no rare word of anyone's text
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from scratchnmt.errors import UserError
 from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.layout import WEIGHTS
 from scratchnmt.storage.metadata import Metadata, to_files
-from scratchnmt.text.course import without_origin
+from scratchnmt.text.protobuf import without_origin
 from scratchnmt.text.tokenizers import CourseTokenizer, Tokenizer
 
 SMALL_MEMBER, MOST_COMPRESSION = 100_000_000, 10
 """A member may unpack to this many bytes, or to this many times the file. Weights hardly shrink."""
+SHARED = "preset", "options", "shareable_vocabularies"  # of the record of a run
 METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 
 
@@ -46,7 +47,7 @@ def for_others(metadata: Metadata) -> Metadata:
         return tokenizer
 
     record = metadata.training
-    training = {name: value for name, value in record.items() if name in ("preset", "options")}
+    training = {name: value for name, value in record.items() if name in SHARED}
     training["data"] = {"pair": record.get("data", {}).get("pair")}
     source, target = bare(metadata.source), bare(metadata.target)
     return replace(metadata, source=source, target=target, training=training)

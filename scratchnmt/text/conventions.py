@@ -13,20 +13,16 @@ import regex
 
 from scratchnmt.text.characters import INNER_STOP, UNSPACED
 from scratchnmt.text.pairs import Pairs
+from scratchnmt.text.privacy import common_words
 
 SAMPLE_PAIRS = 200_000
 MOST_WORDS = 100_000
 FAMILIAR = 3
-"""A name or a symbol that was seen fewer times than this has not been learnt."""
+"""A symbol that was seen fewer times than this has not been learnt."""
 
 CASED_WORD = regex.compile(r"\p{Cased}[\p{Cased}\p{M}]*")
 _INNER_WORD = regex.compile(rf"(?<=[\w,] ){CASED_WORD.pattern}")  # not the first of a sentence
-_HAN_DIGITS = "一二三四五六七八九"
-_COUNTED = regex.compile(rf"([\d{_HAN_DIGITS}十]+)(\p{{Lo}})")  # 3月 or 三月
-_HAN_NUMBERS = {
-    **{digit: str(n) for n, digit in enumerate(_HAN_DIGITS, 1)},
-    **{"十" + digit: str(n) for n, digit in enumerate(["", *_HAN_DIGITS], 10)},
-}
+_MONTH_UNITS = "月월"
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Conventions:
 
     scripts: list[str]  # those with at least 2% of the letters
     symbols: str  # the common characters that are neither letters nor digits
-    words: list[int]  # a CRC-32 of each familiar word, in its usual case
+    words: list[int]  # a CRC-32 of each word that is common to many sentences, in its usual case
     knows_most_words: bool  # so that a new word is more likely a name than an unseen inflection
     capitalises_sentences: bool
     capitalises_nouns: bool  # as German does, so that a capital does not mark a name
@@ -72,7 +68,7 @@ def script(char: str) -> str:
     return unicodedata.name(char, "").partition(" ")[0]
 
 
-def learn_conventions(pairs: Pairs) -> Conventions:
+def learn_conventions(pairs: Pairs, target_language: str = "") -> Conventions:
     pairs = pairs.take(range(0, len(pairs), -(-len(pairs) // SAMPLE_PAIRS)))
     lines = [unicodedata.normalize("NFC", line) for line in pairs.source]
     original, text = "\n".join(pairs.source), "\n".join(lines)
@@ -84,16 +80,24 @@ def learn_conventions(pairs: Pairs) -> Conventions:
     return Conventions(
         scripts=_scripts(chars, 0.02),
         symbols="".join(sorted(c for c, n in chars.items() if n >= common and not c.isalnum())),
-        words=sorted(map(_checksum, _familiar_words(text, inner))),
+        words=sorted(map(_checksum, _familiar_words(lines, inner))),
         knows_most_words=seen_once < 0.03 * inner.total(),
         capitalises_sentences=sum(line[:1].isupper() for line in lines) > len(lines) / 2,
         capitalises_nouns=capitals > 0.17 * inner.total(),
         single_sentences=sum(bool(INNER_STOP.search(line)) for line in lines) < len(lines) / 5,
         source_spaced=_is_spaced(lines),
         target_spaced=_is_spaced(pairs.target),
-        named_numbers=_named_numbers(pairs),
+        named_numbers=_months(chars, target_language),
         decomposed=original != text and unicodedata.is_normalized("NFD", original),
     )
+
+
+def rare_words(conventions: Conventions, source: Sequence[str]) -> int:
+    """How many of the words that `conventions` records are not common in this text."""
+    common = common_words(source, _lower_case_words)
+    forms = set(CASED_WORD.findall(unicodedata.normalize("NFC", "\n".join(source))))
+    allowed = {_checksum(form) for form in forms if form.lower() in common}
+    return len(set(conventions.words) - allowed)
 
 
 def guess_conventions(pieces: list[str]) -> Conventions:
@@ -121,35 +125,28 @@ def _is_spaced(lines: Sequence[str]) -> bool:
     return len(regex.findall(f"[{UNSPACED}]", text)) <= 4 * text.count(" ")
 
 
-def _familiar_words(text: str, inner: Counter[str]) -> list[str]:
-    """Each word in the form that is commonest within sentences, unless it is a rare name."""
-    anywhere, forms = Counter(CASED_WORD.findall(text)), defaultdict(list)
-    for word, _ in anywhere.most_common(MOST_WORDS):
-        forms[word.lower()].append(word)
-    return [
-        max(seen, key=lambda form: (inner[form], form.islower()))
-        for lower, seen in forms.items()
-        if lower in anywhere or sum(anywhere[form] for form in seen) >= FAMILIAR
-    ]
+def _familiar_words(lines: Sequence[str], inner: Counter[str]) -> list[str]:
+    """Each common word, in the form that is commonest within sentences."""
+    common, forms = common_words(lines, _lower_case_words), defaultdict(list)
+    for word, _ in Counter(CASED_WORD.findall("\n".join(lines))).most_common(MOST_WORDS):
+        if word.lower() in common:
+            forms[word.lower()].append(word)
+    return [max(seen, key=lambda form: (inner[form], form.islower())) for seen in forms.values()]
 
 
-def _named_numbers(pairs: Pairs) -> dict[str, str]:
-    """Numbers that, with the character after them, go with one proper name in the target.
+def _lower_case_words(line: str) -> list[str]:
+    return [word.lower() for word in CASED_WORD.findall(unicodedata.normalize("NFC", line))]
 
-    Chance would give some, so they must form a series, as the months do.
-    """
-    names, phrases = Counter[str](), Counter[tuple[str, str]]()
-    together = Counter[tuple[tuple[str, str], str]]()
-    for source, target in zip(pairs.source, pairs.target):
-        found = [word for word in dict.fromkeys(_INNER_WORD.findall(target)) if word.istitle()]
-        names.update(found)
-        for number, unit in dict.fromkeys(_COUNTED.findall(source)):
-            if (number := _HAN_NUMBERS.get(number, number)).isdecimal():
-                phrases[number, unit] += 1
-                together.update(((number, unit), name) for name in found)
-    best: dict[tuple[str, str], tuple[str, int]] = {}
-    for (phrase, name), count in together.most_common():
-        if 4 * count > phrases[phrase] + names[name]:  # Dice's coefficient is above a half
-            best.setdefault(phrase, (name, count))
-    series = Counter(unit for (_, unit), (_, count) in best.items() if count > 1)
-    return {"".join(phrase): name for phrase, (name, _) in best.items() if series[phrase[1]] >= 4}
+
+def _months(chars: Counter[str], language: str) -> dict[str, str]:
+    """The target's name for each month that the source writes as a number and a unit."""
+    units = [unit for unit in _MONTH_UNITS if unit in chars]
+    if not units:
+        return {}
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        names = Locale.parse(language).months["format"]["wide"]
+    except (UnknownLocaleError, ValueError):
+        return {}
+    return {f"{n}{unit}": name for unit in units for n, name in names.items() if name.isalpha()}

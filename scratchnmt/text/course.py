@@ -1,25 +1,19 @@
 """Vocabularies made elsewhere: the three files of CS224N's assignment, or a SentencePiece model."""
 
-import io
 import json
 import logging
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import sentencepiece
 
 from scratchnmt.errors import UserError
+from scratchnmt.text.protobuf import without_origin
 from scratchnmt.text.subwords import CourseTokenizer, SubwordTokenizer, load_processor
 from scratchnmt.text.tokenizer_base import SPECIAL_PIECES
 
 VOCAB = "vocab.json"
 SIDES = {"src.model": "src_word2id", "tgt.model": "tgt_word2id"}
 """Each SentencePiece model, and the key of `VOCAB` whose table numbers its pieces."""
-
-ORIGIN = {2: {1: None, 2: None, 54: None}, 3: {6: None}, 4: None, 5: {6: None}}
-"""Fields of sentencepiece_model.proto: the trainer's input, model_prefix and seed file, the
-self-test's sentences, and the rule file of the normalizer and of the denormalizer."""
 
 Subwords = CourseTokenizer | SubwordTokenizer
 
@@ -52,34 +46,6 @@ def read_sentencepiece(path: Path) -> CourseTokenizer:
     model = path.read_bytes()
     pieces = *SPECIAL_PIECES, *read_pieces(path, model)
     return CourseTokenizer(without_origin(model), {piece: i for i, piece in enumerate(pieces)})
-
-
-def without_origin(message: bytes, private: Mapping[int, Any] = ORIGIN) -> bytes:
-    """A SentencePiece model without the paths and sample sentences that its trainer recorded.
-
-    It is a protocol buffer: a row of fields, each a key and then a value whose form the key gives.
-    """
-    stream, kept = io.BytesIO(message), bytearray()
-    while (start := stream.tell()) < len(message):
-        number, form = divmod(read_varint(stream), 8)
-        key = message[start : stream.tell()]
-        size = read_varint(stream) if form in (0, 2) else {1: 8, 5: 4}[form]
-        value = stream.read(size if form else 0)
-        if number not in private:
-            kept += message[start : stream.tell()]
-        elif private[number]:
-            value = without_origin(value, private[number])
-            kept += key + varint(len(value)) + value
-    return bytes(kept)
-
-
-def read_varint(stream: io.BytesIO) -> int:
-    (byte,) = stream.read(1)
-    return byte if byte < 128 else byte - 128 + 128 * read_varint(stream)
-
-
-def varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([128 + number % 128]) + varint(number // 128)
 
 
 def read_pieces(path: Path, model: bytes) -> list[str]:

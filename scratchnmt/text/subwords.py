@@ -11,7 +11,9 @@ import sentencepiece
 
 from scratchnmt.errors import UserError
 from scratchnmt.text.ids import BOS, EOS, PAD, UNK
-from scratchnmt.text.tokenizer_base import SPECIAL_PIECES, Tokenizer, one_line
+from scratchnmt.text.privacy import private_pieces
+from scratchnmt.text.protobuf import without_pieces
+from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPECIAL_PIECES, Tokenizer, one_line
 
 _THREADS = 2  # fixed, because a unigram model depends on the number
 _ONLY_FATAL = 3
@@ -53,6 +55,12 @@ class SubwordTokenizer(Tokenizer):
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()
+
+    def without_private_pieces(self, sides: Iterable[Sequence[str]]) -> SubwordTokenizer:
+        """Without the pieces that would give away a part of this text."""
+        learnt = self.table.keys() - {*SPECIAL_PIECES, *BYTE_PIECES}
+        private = private_pieces(learnt, (map(self._processor.normalize, side) for side in sides))
+        return SubwordTokenizer(without_pieces(self.model, private))
 
     def dump(self) -> bytes:
         return self.model

@@ -48,12 +48,16 @@ def train_tokenizer(
     *,
     role: Literal["source", "target"] = "source",
     seed: int = 0,
+    other_side: Sequence[str] = (),
 ) -> Tokenizer:
-    """A tokenizer of `size` pieces, or of the nearest size that the text allows, with a notice."""
+    """A tokenizer of `size` pieces, or of the nearest size that the text allows, with a notice.
+
+    A joint vocabulary has an `other_side`. Unless the pieces are words, none is rare on both sides.
+    """
     if kind not in KINDS:
         raise UserError(f"There is no tokenizer {kind!r}. Choose from {', '.join(KINDS)}.")
     lossless = role == "target"
-    sample = _sample(lines if isinstance(lines, Sequence) else list(lines), seed)
+    sample = _sample([*lines, *other_side], seed)
     if not lossless:
         sample = [unicodedata.normalize("NFKC", line)[:_LINE_CHARS] for line in sample]
     if not any(line.strip() for line in sample):
@@ -69,10 +73,12 @@ def train_tokenizer(
     if kind in ("char", "word"):
         tokenizer = train_list(sample, kind, total, lossless)
     else:
+        others = {one_line(line[:_LINE_CHARS]) for line in other_side}
+        sides = [[line for line in sample if (line in others) == second] for second in (0, 1)]
         sample = _limit_alphabet(sample, room - len(SPACE), role)
         # SentencePiece's time grows with the size asked for, and no text has this many pieces.
         total = min(total, 1000 + 16 * sum(map(len, sample)))
-        tokenizer = train_subwords(sample, kind, total, lossless)
+        tokenizer = train_subwords(sample, kind, total, lossless).without_private_pieces(sides)
 
     if len(tokenizer) < size:
         log.info(f"The {role} text fills a vocabulary of {len(tokenizer):,}, not {size:,}.")

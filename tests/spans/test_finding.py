@@ -56,19 +56,20 @@ def test_what_is_kept_in_chinese(line):
     assert marked(re.sub("[⟦⟧]", "", line), "zh") == line
 
 
-def test_a_number_arrives_in_plain_digits_unless_the_corpus_names_it():
+def test_a_number_arrives_in_plain_digits_unless_it_is_a_month():
     assert marked("有３７％和٤٢个１，０００", "zh") == "有⟦37%⟧和⟦42⟧个⟦1,000⟧"
     assert marked("03月5日，12月，13月，3个月", "zh") == "⟦5 March⟧，⟦December⟧，⟦13⟧月，⟦3⟧个月"
 
 
 def test_a_date_is_one_span_and_needs_no_units():
-    assert marked("2024年3月5号，2024年11月5日", "zh") == "⟦5 March 2024⟧，⟦2024-11-05⟧"
+    assert marked("2024年3月5号，2024年11月5日", "zh") == "⟦5 March 2024⟧，⟦5 November 2024⟧"
     assert marked("1987年，37年，1990年代", "zh") == "⟦1987⟧，⟦37⟧年，⟦1990⟧年代"
 
 
-def test_one_chance_pairing_names_no_number():
-    pairs = Pairs(["坐5路车。", "5路来了。"], ["Take it to Ueno.", "Here is the Ueno bus."])
-    assert learn_conventions(pairs).named_numbers == {}
+@pytest.mark.parametrize(("language", "name"), [("fr", "mars"), ("ko", None), ("shp", None)])
+def test_months_are_named_by_the_target_language_and_not_by_the_corpus(language, name):
+    pairs = Pairs(["3月来了。"], ["Here is Ueno."])
+    assert learn_conventions(pairs, language).named_numbers.get("3月") == name
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,8 @@ def test_where_nouns_have_capitals_a_capital_marks_no_name():
 
 def test_where_many_words_are_new_a_new_first_word_is_no_name():
     lines = ["Hän asuu talossa.", "Hän tulee talosta.", "Hän menee taloon."]
-    finnish = learn_conventions(Pairs(lines, ["house"] * 3))
+    lines += ["Hän on talolla.", "Hän lähtee talolta."]
+    finnish = learn_conventions(Pairs(lines, ["house"] * 5))
     assert find_spans("Talossamme asuu Priya.", finnish)[::2] == ["Talossamme asuu ", "."]
     assert find_spans("TALOSSAMME ASUU KISSA.", finnish) == ["Talossamme asuu kissa."]
 

@@ -53,6 +53,14 @@ def cache_is_good(folder: Path, origin: str) -> bool:
         return False
 
 
+def cache_if_kept(folder: Path) -> TrainingData | None:
+    """None for a packed model, and for a folder whose cache is gone or damaged."""
+    try:
+        return read_cache(folder) if (folder / CACHE).is_dir() else None
+    except (OSError, ValueError, TypeError):
+        return None
+
+
 def read_cache(folder: Path) -> TrainingData:
     cache = folder / CACHE
     train = load_encoded(cache, "train")

@@ -11,9 +11,8 @@ from scratchnmt.corpus.reading import all_pairs, read_split
 from scratchnmt.corpus.splits import DataSpec, has_split, load_corpus, load_split
 from scratchnmt.errors import UserError
 from scratchnmt.storage.folder import Metadata, read_metadata
-from scratchnmt.storage.layout import CACHE
 from scratchnmt.text.pairs import Pairs, content_hash, sentence_keys, share_a_sentence
-from scratchnmt.training.data.cache import TrainingData, read_cache
+from scratchnmt.training.data.cache import cache_if_kept
 
 log = logging.getLogger("scratchnmt")
 
@@ -38,7 +37,7 @@ def choose_split(spec: DataSpec, split: str, folder: Path, model: Metadata) -> P
     if _is_dev_set(corpus.dev, model):
         return corpus.dev if split == "dev" else corpus.train
     assert corpus.whole is not None
-    cache = _cache(folder)
+    cache = cache_if_kept(folder)
     dev = Pairs(cache.dev_sources, cache.dev_targets) if cache else Pairs([], [])
     held = share_a_sentence(corpus.whole, dev)
     if split == "train":
@@ -83,17 +82,10 @@ def _is_new(table: Pairs, spec: DataSpec, folder: Path, model: Metadata) -> bool
 
 def _count_trained_on(sources: Sequence[str], folder: Path) -> int | None:
     """How many of these the model read in training. None if its folder no longer says."""
-    if not (cache := _cache(folder)):
+    if not (cache := cache_if_kept(folder)):
         return None
     wanted = [tuple(ids) for ids in read_metadata(folder).source.encode_all(sources)]
     unseen, trained = set(wanted), cache.train.source
     for start, end in zip(trained.offsets.tolist(), trained.offsets[1:].tolist()):
         unseen.discard(tuple(trained.ids[start:end].tolist()))
     return sum(ids not in unseen for ids in wanted)
-
-
-def _cache(folder: Path) -> TrainingData | None:
-    try:
-        return read_cache(folder) if (folder / CACHE).is_dir() else None
-    except (OSError, ValueError, TypeError):
-        return None

@@ -126,7 +126,7 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
 
     with in_memory(spec):
         corpus = read_corpus(given, seed)
-        fits = preset == "small" and not spec.is_demo and not parent
+        fits = preset != "course" and not spec.is_demo and not parent
         fitted = sizing.defaults_for(corpus, given) if fits else {}
         settings = presets.combine(base | fitted, layers)
         options = presets.make_options(settings)
@@ -153,6 +153,9 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     )
     training = {"preset": preset, **record(given, options), "fingerprint": corpus.fingerprint()}
     training["began_with"] = beginnings(given)
+    learnt = options.tokenizer != "word" and "spm" not in given
+    if parent.training.get("shareable_vocabularies") if parent else learnt:
+        training["shareable_vocabularies"] = True
     metadata = Metadata(model, source, target, corpus.languages, search, training, code)
     if parent and code and code == parent.code:
         metadata = replace(metadata, code_format=parent.code_format)

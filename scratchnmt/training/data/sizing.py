@@ -1,4 +1,4 @@
-"""What the `small` preset changes for a corpus with little text. Evidence: docs/little-data.md."""
+"""What `small` and `best` change for a corpus with little text. Evidence: docs/little-data.md."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean

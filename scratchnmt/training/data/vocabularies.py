@@ -3,10 +3,10 @@
 import logging
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Literal
 
-from scratchnmt.corpus.languages import warn_if_reversed
+from scratchnmt.corpus.languages import language_code, warn_if_reversed
 from scratchnmt.corpus.splits import Corpus
 from scratchnmt.decoding.processor import is_for_real_text
 from scratchnmt.options import Options
@@ -44,21 +44,21 @@ def make_tokenizers(
     else:
         source, target = learn_tokenizers(corpus, options)
     if is_for_real_text(preset, options.raw, corpus.languages):
-        return with_slots(source, target, corpus.vocabulary_text())
+        return with_slots(
+            source, target, corpus.vocabulary_text(), language_code(corpus.languages[1])
+        )
     return source, target
 
 
 def learn_tokenizers(corpus: Corpus, options: Options) -> tuple[Tokenizer, Tokenizer]:
-    def fit(lines: Sequence[str], size: int, role: Literal["source", "target"]) -> Tokenizer:
-        return train_tokenizer(lines, options.tokenizer, size, role=role, seed=VOCABULARY_SEED)
-
+    fit = partial(train_tokenizer, kind=options.tokenizer, seed=VOCABULARY_SEED)
     text = corpus.vocabulary_text()
     source, target = text.source, text.target
     if options.joint_vocab:
-        joint = fit([*source, *target], options.vocab_size, "target")
+        joint = fit(source, other_side=target, size=options.vocab_size, role="target")
         return joint, joint
     source_size = options.source_vocab_size or options.vocab_size
-    return fit(source, source_size, "source"), fit(target, options.vocab_size, "target")
+    return fit(source, size=source_size), fit(target, size=options.vocab_size, role="target")
 
 
 def warn_if_unreadable(corpus: Corpus, source: Tokenizer, target: Tokenizer, owner: str) -> None:
