@@ -1,5 +1,6 @@
 """Tests marked `gpu` are skipped where there is no card. All others are kept from seeing one."""
 
+import shutil
 import sys
 from functools import cache
 
@@ -28,3 +29,18 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
         hiding.setenv("CUDA_VISIBLE_DEVICES", "")  # for subprocesses
     elif reason:
         pytest.skip(reason)
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--firefox", action="store_true", help="Open pages in Firefox, not Chromium.")
+
+
+@pytest.fixture(scope="module")
+def browser(request):
+    api = pytest.importorskip("playwright.sync_api")
+    name = "firefox" if request.config.getoption("firefox") else "chromium"
+    if not (program := shutil.which(name)):
+        pytest.skip(f"There is no {name} on the PATH.")
+    channel = "moz-firefox" if name == "firefox" else None  # Mozilla's build, not Playwright's
+    with api.sync_playwright() as playwright:
+        yield getattr(playwright, name).launch(executable_path=program, channel=channel)

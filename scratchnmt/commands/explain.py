@@ -34,7 +34,10 @@ def command(model: str, sentence: str, target: str | None, output: str, **given:
     from scratchnmt.study.explain import explain, render
 
     translator = load(model, **flags.take_device(given))
-    page = render(explain(translator, sentence, target, **given))
+    found = explain(translator, sentence, target, **given)
+    page = render(found)
+    if found.caveat:
+        click.echo(found.caveat, err=True)
     with writing(output, model) as file:
         file.write(page)
     if output != "-":

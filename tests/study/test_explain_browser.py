@@ -1,30 +1,22 @@
-"""The page in Chromium, opened as a file."""
+"""The page in a browser, opened as a file."""
 
-import shutil
 from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
+import scratchnmt
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.study.explain import Page, explain, render
 from scratchnmt.text.words import ListTokenizer
+from tests.pages import LAPTOP, PHONE, cut_off
+from tests.runs import trained
 from tests.study.test_explain import SENTENCE, TARGET, translator_of
 from tests.study.test_explain_own import Bag, TwoLayers
 
 pytestmark = pytest.mark.browser
 
-LAPTOP, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 740}
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!-- $data &amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("There is no chromium on the PATH.")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture
@@ -235,3 +227,40 @@ def test_the_strongest_cell_of_a_long_sentence_is_in_view_at_every_step(show, vi
     page, alpha = show(found, viewport), found.values.source["alpha"]
     assert [page.evaluate(IN_VIEW) for _ in alpha] == alpha.argmax(axis=1).tolist()
     assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
+
+
+@pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
+def test_what_is_clicked_stays_under_the_pointer(show, viewport):
+    page = show(explain(translator_of(), SENTENCE, "abc" * 13), viewport)
+    place = page.locator("#next").bounding_box()
+    for key in "End", "Home":  # the page scrolls to the last row of the map, and back
+        page.keyboard.press(key)
+        assert page.locator("#next").bounding_box() == place
+    for selector in "#tree .lost .node >> nth=13", "#map tr >> nth=9":
+        element = page.locator(selector)
+        element.evaluate("e => e.scrollIntoView({block: 'center', inline: 'start'})")
+        place = element.bounding_box()
+        page.mouse.click(place["x"] + 3, place["y"] + 3)
+        assert element.bounding_box() == pytest.approx(place, abs=1)
+    assert page.inner_text("#position") == "Step 9 of 40"
+
+
+@pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
+def test_no_equation_and_no_reason_is_cut_off(show, viewport):
+    page = show(explain(translator_of(), SENTENCE, TARGET), viewport)
+    assert {"(5)", "(8.10)", "(13)"} <= set(texts(page, ".number"))
+    assert cut_off(page, ".clauses") == []
+    page.keyboard.press("3")
+    page.locator("#tree .pruned").last.click()
+    assert "short of the cut-off" in page.inner_text("#hypothesis")
+    assert cut_off(page, "#hypothesis") == []
+
+
+def test_of_several_sentences_the_page_follows_the_first_and_says_so(show):
+    translator = scratchnmt.load(trained(preset="small"), device="cpu")
+    text = "Eins zwei drei. Vier zwei eins."
+    whole, first = translator.translate([text, "Eins zwei drei."], max_length=3)
+    page = show(explain(translator, text, max_length=3))
+    assert texts(page, "#sentence, #translation, #whole") == ["Eins zwei drei.", first, whole]
+    assert page.is_visible("text=The text has 2 sentences, and the page follows the first.")
+    assert "reads them as one" in explain(translator, text, "one", max_length=3).caveat

@@ -7,7 +7,7 @@ from html import unescape
 import pytest
 
 from scratchnmt.study.notes import book, shelf
-from scratchnmt.study.notes.markup import clauses, mathml
+from scratchnmt.study.notes.markup import clauses, mathml, sides
 from tests.runs import command, refusal
 
 
@@ -82,3 +82,8 @@ def test_formulas_break_only_at_the_top_and_keep_their_operators_whole():
         " h",
     ]
     assert "<mo>+=</mo>" in mathml(r"x \mathrel{+}= y")
+    assert sides(r"x \mathrel{+}= \sum_{i=1} P(y = i) \approx \left[ a = b \right]") == [
+        "x ",
+        r"{}\mathrel{+}= \sum_{i=1} P(y = i) ",
+        r"{}\approx \left[ a = b \right]",
+    ]

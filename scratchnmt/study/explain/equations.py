@@ -8,14 +8,14 @@ from scratchnmt.layers import Parameter
 from scratchnmt.study.explain.citations import Quotation, quote
 from scratchnmt.study.explain.explanation import Explanation
 from scratchnmt.study.explain.outline import Entry
-from scratchnmt.study.notes.markup import coloured, formula, mathml
+from scratchnmt.study.notes.markup import coloured, formula, inline, mathml
 from scratchnmt.study.notes.shelf import formulas
 
 
 def prose(text: str) -> str:
     """Text in which $...$ is mathematics."""
     parts = text.split("$")
-    return "".join(mathml(part) if odd % 2 else escape(part) for odd, part in enumerate(parts))
+    return "".join(inline(part) if odd % 2 else escape(part) for odd, part in enumerate(parts))
 
 
 def shape(sizes: tuple[int, ...]) -> str:

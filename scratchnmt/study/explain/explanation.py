@@ -35,8 +35,18 @@ class Explanation:
     target: str | None
     followed: list[int]  # the ids that the steps follow: the target's, or else the translation's
     values: Values
+    sentences: int  # how many `translate` finds in the text that was given
+    whole: str  # what it gives for all of them
     reach: backward.Reach | None = None
     check: backward.Check | None = None
+
+    @property
+    def caveat(self) -> str:
+        """How the page treats a text of several sentences, or nothing if there is one."""
+        if self.sentences == 1:
+            return ""
+        done = "follows the first" if self.target is None else "reads them as one, like the target"
+        return f"The text has {self.sentences} sentences, and the page {done}."
 
     @property
     def log_likelihood(self) -> float:
@@ -47,12 +57,19 @@ class Explanation:
 def explain(
     translator: Translator, sentence: str, target: str | None = None, **flags: Any
 ) -> Explanation:
-    """Follow the translation of `sentence` or, given one, `target`. The flags steer the search."""
+    """Follow the translation of `sentence` or, given one, `target`. The flags steer the search.
+
+    Of several sentences it follows the first, unless there is a target, which belongs to them all.
+    """
+    text, search = one_line(sentence), translator.settings(**flags)
+    sentences = translator.processor.sentences(text, search, None)
+    if len(sentences) > 1 and target is None:
+        sentence = sentences[0]
     source_ids = checked_ids(translator.source, sentence, "sentence")
     target_ids = None if target is None else checked_ids(translator.target, target, "target")
-    search = translator.settings(**flags)
     translation, tree = searched(translator, sentence, search)
     usual = translation.text
+    whole = translator.translate([text], warn=False, **flags)[0] if len(sentences) > 1 else usual
     # `score` reads a sentence as it is, and a tree shows nothing that was done outside the search.
     if not tree or (target_ids and translation.source_ids != source_ids):
         translation, tree = searched(translator, sentence, replace(search, raw=True))
@@ -76,6 +93,8 @@ def explain(
             target and one_line(target),
             followed,
             values,
+            len(sentences),
+            whole,
         )
         if target_ids:
             backward.add_backward_values(values, model, cache)

@@ -33,6 +33,16 @@ function centre(element, box, corner = { width: 0, height: 0 }) {
   box.scrollTop += (inner.top + inner.bottom - outer.top - outer.bottom - corner.height) / 2;
 }
 
+/** Makes a change, and scrolls so that an element stays where it was, under the pointer. */
+function holding(element, change) {
+  const box = element.closest(".scroll, .choices") ?? element;
+  const [{ scrollLeft, scrollTop }, { top }] = [box, box.getBoundingClientRect()];
+  change();
+  box.scrollTop = scrollTop;
+  if (!element.matches("tr")) box.scrollLeft = scrollLeft; // a row may slide along itself
+  scrollBy(0, box.getBoundingClientRect().top - top);
+}
+
 function piece(text, side) {
   const parts = text.split(/(▁)/).map((part) => (part === "▁" ? make("span.space", part) : part));
   const element = make("bdi.piece", ...parts);

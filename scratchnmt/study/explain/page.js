@@ -45,7 +45,8 @@ function readAddress() {
 /** Makes a click on each element choose its index. */
 function chooseOnClick(elements, key) {
   elements.forEach((element, index) => {
-    element.addEventListener("click", () => choose({ [key]: index }));
+    const stays = element.closest("#losses") ?? element; // the bars are drawn anew
+    element.addEventListener("click", () => holding(stays, () => choose({ [key]: index })));
   });
   return elements;
 }
@@ -128,8 +129,8 @@ function updateMap() {
 function updateBackward() {
   const { step, wholeLoss } = chosen;
   const losses = columns(stepPieces(), data.values.loss.rows, step);
-  chooseOnClick([...losses.children], "step");
   one("#losses").replaceChildren(losses);
+  chooseOnClick([...losses.children], "step");
   press(all("#which-loss button"), Number(wholeLoss));
   const row = wholeLoss ? STEPS : step;
   one("#reach-source").replaceChildren(columns(sourcePieces(), data.reach.source[row]));

@@ -15,31 +15,31 @@ function describe(node) {
   for (const other of levels.flat()) other.link.classList.toggle("pointed", path.includes(other));
   const pieces = path.map((each) => piece(each.piece, "target"));
   const hypothesis = make("p.pieces", ...pieces, `log P = ${fixed(node.total, 6)}`);
-  one("#hypothesis").replaceChildren(hypothesis, make("p", node.why));
+  one("#hypothesis").replaceChildren(make("p", node.why), hypothesis);
 }
 
 function activate(node, focus) {
   if (active) active.element.tabIndex = -1;
   active = node;
   node.element.tabIndex = 0;
-  if (!focus) return;
-  node.element.focus({ preventScroll: true });
-  node.element.scrollIntoView({ block: "nearest" });
+  if (focus) node.element.focus({ preventScroll: true });
 }
 
 function moveInLevel(down) {
   const nodes = levels[active.level];
   activate(nodes[nodes.indexOf(active) + down] ?? active, true);
+  active.element.scrollIntoView({ block: "nearest" });
 }
 
 /** Shows a step's column. The focus, if the tree has it, stays on its hypothesis where it can. */
 function followInTree(level) {
-  const columns = mark(all("#tree .level").slice(1), level);
+  mark(all("#tree .level").slice(1), level);
   const shown = Math.min(level, levels.length - 1);
   const focused = one("#tree").contains(document.activeElement);
   const related = (node) => lineage(node).includes(active) || lineage(active).includes(node);
   activate(levels[shown].find(focused ? related : (node) => node.chosen) ?? levels[shown][0], focused);
-  centre(columns[shown], one("#tree").parentElement);
+  centre(active.element, one("#tree").parentElement);
+  if (focused) active.element.scrollIntoView({ block: "nearest" });
 }
 
 /** Fills the tree. A click on a node hands its step to `chooseLevel`. */
@@ -59,7 +59,7 @@ function drawTree(chooseLevel) {
     for (const event of ["pointermove", "focus"]) element.addEventListener(event, () => describe(node));
     element.addEventListener("click", () => {
       activate(node, true);
-      chooseLevel(level);
+      holding(element, () => chooseLevel(level));
     });
     link.classList.add(kind);
     entry.chosen ? links.append(link) : links.prepend(link);

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
@@ -21,6 +21,14 @@ from scratchnmt.study.notes.shelf import CONTENTS, FOLDER, PACKAGE, read, title
 INLINE_MATHS = re.compile(r"\$`([^`\n]+)`\$")
 DISPLAY_MATHS = re.compile(r"(.*?)(?:\\qquad \(([\d.]+)\))?\s*", re.DOTALL)
 LANGUAGES = {".py": "python", ".cu": "cuda", ".cuh": "cuda"}
+
+
+class Words(NamedTuple):
+    language: str
+    contents: str
+
+
+WORDS = {"en": Words("English", "All notes"), "zh": Words("中文", "全部笔记")}
 
 
 def address(note: Path) -> str:
@@ -46,7 +54,7 @@ def read_maths(state: StateInline, silent: bool) -> bool:
 
 
 def write_maths(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    return markup.mathml(tokens[index].content)
+    return markup.inline(tokens[index].content)
 
 
 def write_fence(_: Any, tokens: Sequence[Token], index: int, *__: Any) -> str:
@@ -85,25 +93,52 @@ def note_html(markdown: MarkdownIt, note: Path, sources: dict[str, Path]) -> str
     return markdown.renderer.render(tokens, markdown.options, {})
 
 
+def link(note: Path, text: str, attributes: str = "") -> str:
+    return f'<a href="#{address(note)}" {attributes}>{escape(text)}</a>'
+
+
+def language_of(note: Path) -> str:
+    return "en" if note.parent == FOLDER else note.parent.name
+
+
+def top_bar(note: Path) -> str:
+    """Links to the contents, and to the same note in each other language that has it."""
+    language = language_of(note)
+    links = [link(note.with_name(CONTENTS.name), WORDS[language].contents)]
+    for other in [FOLDER / note.name, *sorted(FOLDER.glob(f"*/{note.name}"))]:
+        if (code := language_of(other)) != language:
+            links.append(link(other, WORDS[code].language, f'lang="{code}" hreflang="{code}"'))
+    return f"<nav>{''.join(links)}</nav>"
+
+
+def neighbours(note: Path) -> str:
+    """Links to the previous and the next note of its language. The contents come first."""
+    order = [note.with_name(CONTENTS.name), *sorted(note.parent.glob("[0-9]*.md"))]
+    place = order.index(note)
+    links = [link(each, f"← {title(each)}", 'rel="prev"') for each in order[:place][-1:]]
+    links += [link(each, f"{title(each)} →", 'rel="next"') for each in order[place + 1 :][:1]]
+    return f'<nav class="neighbours">{"".join(links)}</nav>'
+
+
 def book(first: Path) -> str:
     """The page, opened at the note `first`. Its style shows one article at a time."""
     markdown, articles = parser(), []
     sources: dict[str, Path] = {}
     for note in sorted(FOLDER.rglob("*.md")):
-        language = "en" if note.parent == FOLDER else note.parent.name
+        opens = " data-first" * (note == first)
         articles.append(
-            f'<article id="{address(note)}" lang="{language}"{" data-first" * (note == first)}>\n'
-            f"{note_html(markdown, note, sources)}</article>"
+            f'<article id="{address(note)}" lang="{language_of(note)}"{opens}>\n'
+            f"{top_bar(note)}{note_html(markdown, note, sources)}{neighbours(note)}</article>"
         )
+    bar = f"<nav>{link(CONTENTS, WORDS['en'].contents)}</nav>"
     for name, path in sources.items():
         code = markup.coloured(read(path), LANGUAGES[path.suffix])
         articles.append(
-            f'<article id="{name}"><h1>{name}</h1><pre><code>{code}</code></pre></article>'
+            f'<article id="{name}">{bar}<h1>{name}</h1><pre><code>{code}</code></pre></article>'
         )
     return Template(read(Path(__file__).with_name("book.html"))).substitute(
         title=escape(title(first)),
         style=markup.STYLE + read(Path(__file__).with_name("book.css")),
-        contents=address(first.with_name(CONTENTS.name)),
         articles="\n".join(articles),
         version=__version__,
     )
