@@ -1,5 +1,6 @@
 """Text in through -t, -i or standard input, and out through -o, a block of lines at a time."""
 
+import io
 import os
 import stat
 import sys
@@ -11,6 +12,7 @@ import click
 
 from scratchnmt.commands import flags
 from scratchnmt.commands.output import same_file, writing
+from scratchnmt.documents import refuse_by_signature
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
@@ -77,6 +79,8 @@ class Streams(NamedTuple):
             yield [line for text in self.texts for line in text.removesuffix("\n").split("\n")]
             return
         with self.reading() as stream:
+            if isinstance(stream, io.BufferedReader):
+                refuse_by_signature(stream.peek(8), self.name)
             yield from read_available(stream, self.name, self.encoding)
 
     def line_by_line(self, convert: Convert, *inputs: str | None) -> None:

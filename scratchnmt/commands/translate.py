@@ -1,19 +1,20 @@
 """`scratchnmt translate`."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from scratchnmt.commands import flags, streams
 from scratchnmt.commands.output import writing
+from scratchnmt.commands.reviewing import reviewing
+from scratchnmt.documents import FORMATS, format_of, read_document
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
     from scratchnmt.decoding.translator import Search, Translator
-
-SUBTITLES = {".srt", ".vtt"}
+    from scratchnmt.text.review import Review
 
 
 class Details(NamedTuple):
@@ -51,6 +52,12 @@ class Details(NamedTuple):
 @click.option(
     "--glossary", type=click.Path(), metavar="FILE.tsv", help="Terms, and their translations."
 )
+@click.option(
+    "--review",
+    type=click.Path(allow_dash=True),
+    metavar="FILE.jsonl",
+    help="List the doubtful lines, with the reasons.",
+)
 @click.option("--raw", is_flag=True, help="Give the model the text as it is, and keep no spans.")
 @click.option(
     "--split-sentences/--no-split-sentences",
@@ -74,45 +81,62 @@ def command(
     models: tuple[str, ...],
     alignments: bool,
     pieces: bool,
+    review: str | None,
     split_sentences: bool | None,
     **given: Any,
 ) -> None:
-    """Translate text, one line out for each line in, or subtitles (.srt, .vtt).
+    """Translate text, one line out for each line in, or a document.
 
+    A document is known by its name: .md, .html, .po, .xlf, .xliff, .srt, .vtt or .ass.
     Several models translate together, as an ensemble.
     """
-    from scratchnmt.decoding.translator import load, text_of
+    from scratchnmt.decoding.translator import load
+    from scratchnmt.text.lines import LINES_AT_A_TIME
 
     text = streams.Streams.take(given)
-    details, subtitles = (
-        Details(given["n_best"] is not None, alignments, pieces),
-        are_subtitles(text),
-    )
-    if any(details) and (split_sentences or subtitles):
-        what = "A subtitle file" if subtitles else "--split-sentences"
+    details, form = Details(given["n_best"] is not None, alignments, pieces), format_asked(text)
+    if any(details) and (split_sentences or review or form != "text"):
+        what = "--split-sentences" if split_sentences else "--review" if review else "A document"
         raise UserError(f"{what} does not go with --n-best, --alignments or --pieces.")
     translator, inputs = load(*models, **flags.take_device(given)), (*models, given["glossary"])
     search = translator.settings(**given | {"glossary": text.glossary(given["glossary"])})
+    if any(details):
+        text.line_by_line(lambda ls, ns: list(details.lines(translator, ls, search, ns)), *inputs)
+        return
+
+    def reviews(lines: Sequence[str], numbers: Sequence[int]) -> list["Review"]:
+        blocks = (slice(n, n + LINES_AT_A_TIME) for n in range(0, len(lines), LINES_AT_A_TIME))
+        found = (translator.reviews(lines[b], search, numbers[b], split_sentences) for b in blocks)
+        return [each for block in found for each in block]
 
     def translate(lines: Sequence[str], numbers: Sequence[int]) -> list[str]:
-        if any(details):
-            return list(details.lines(translator, lines, search, numbers))
-        return list(map(text_of, translator.by_sentence(lines, search, numbers, split_sentences)))
+        tally.add(found := reviews(lines, numbers))
+        return [each.translation for each in found]
 
-    if not subtitles:
-        text.line_by_line(translate, *inputs)
-        return
-    from scratchnmt.documents.subtitles import read_subtitles, translate_subtitles
+    with reviewing(review, text.output, bool(text.source), text.source, *inputs) as tally:
+        if form == "text":
+            text.line_by_line(translate, *inputs)
+            return
+        with writing(text.output, *inputs) as out, text.reading() as stream:
+            language = translator.metadata.languages[1]
+            document = read_document(stream, text.name, form, language, text.encoding)
+            translated = document.translate(reviews)
+            out.write(translated.text)
+            tally.add(translated.reviews)
 
-    with writing(text.output, *inputs) as out, text.reading() as stream:
-        lines = read_subtitles(stream, text.name, text.encoding)
-        out.write(translate_subtitles(lines, translate, translator.processor.keeps(search)))
+
+def format_asked(text: streams.Streams) -> str:
+    """By the input's name or, for standard input, by the output's."""
+    if text.texts:
+        return "text"
+    if not text.source:
+        return format_of(text.output or "") if _is_document(text.output) else "text"
+    source = format_of(text.source)
+    if source != "text" and _is_document(text.output) and format_of(text.output or "") != source:
+        ending = PurePath(text.source.removesuffix(".gz")).suffix
+        raise UserError(f"Documents keep their format. End the name after -o with {ending} too.")
+    return source
 
 
-def are_subtitles(text: streams.Streams) -> bool:
-    """Whether the input is subtitles, by its name or, for standard input, by the output's."""
-    names = ((path or "").lower().removesuffix(".gz") for path in (text.source, text.output))
-    source, output = (Path(name).suffix for name in names)
-    if {source, output} == SUBTITLES:
-        raise UserError(f"Subtitles keep their format. End the name after -o with {source} too.")
-    return not text.texts and (source if text.source else output) in SUBTITLES
+def _is_document(name: str | None) -> bool:
+    return PurePath((name or "").lower().removesuffix(".gz")).suffix in FORMATS

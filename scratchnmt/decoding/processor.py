@@ -4,13 +4,13 @@ import logging
 from functools import cached_property
 
 from scratchnmt.decoding.arguments import Search
-from scratchnmt.spans.finding import find_spans, is_plain, lost, tidy
-from scratchnmt.spans.masking import Masked, mask
+from scratchnmt.spans.carriers import Carrier, Slots
+from scratchnmt.spans.finding import find_spans, is_plain, lost, tidy, with_markup
+from scratchnmt.spans.masking import Masked
 from scratchnmt.spans.sentences import split_sentences
 from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.characters import INNER_STOP
 from scratchnmt.text.conventions import Conventions, guess_conventions
-from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
 from scratchnmt.text.slots import SlotTokenizer
 
@@ -68,20 +68,25 @@ class Processor:
         from scratchnmt.corpus.languages import language_code
 
         line = tidy(line, self.conventions) if self.keeps(search) else line
-        return split_sentences(line, language_code(self.metadata.languages[0])) or [line]
+        language = language_code(self.metadata.languages[0])
+        return split_sentences(line, language, search.glossary) or [line]
 
-    def read(self, sentence: str, search: Search) -> list[Masked]:
-        """What the model is to read: one Masked, unless the sentence has very many spans."""
+    def carrier(self, search: Search) -> Carrier:
+        """How spans get through this model."""
+        kind = Slots if self.keeps(search) else Carrier
+        return kind(self.source, self.metadata.target, self.conventions)
+
+    def read(self, sentence: str, search: Search, apart: bool = False) -> list[Masked]:
+        """What the model is to read: one Masked, unless spans cut the sentence into pieces."""
         sentence = sentence[:MAX_LINE_CHARS]
-        if isinstance(self.source, SlotTokenizer) and self.keeps(search):
+        if self.keeps(search):
             parts = find_spans(tidy(sentence, self.conventions), self.conventions, search.glossary)
-            return mask(parts, self.source)
-        return [Masked((self.source.encode(sentence) or [UNK]) if sentence.strip() else [])]
+        else:
+            parts = with_markup(sentence)
+        return self.carrier(search).read(parts, apart)
 
     def write(self, masked: Masked, ids: list[int], search: Search) -> str:
-        if self.keeps(search):
-            return masked.restore(ids, self.metadata.target, self.conventions.target_spaced)
-        return self.metadata.target.decode(ids)
+        return self.carrier(search).write(masked, ids)
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scratchnmt.backend import Array, get_device
-from scratchnmt.decoding import scoring
+from scratchnmt.decoding import doubts, scoring
 from scratchnmt.decoding.arguments import (
     KEYWORDS,
     Search,
@@ -26,10 +26,12 @@ from scratchnmt.decoding.searcher import Searcher
 from scratchnmt.decoding.translation import Translation, joined, text_of
 from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_PIECES
+from scratchnmt.spans.markup import fits
 from scratchnmt.spans.masking import Masked
 from scratchnmt.storage.folder import read_model
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
+from scratchnmt.text.review import Review
 
 __all__ = ["Search", "Translation", "Translator", "load", "text_of"]
 
@@ -91,6 +93,39 @@ class Translator(Searcher):
         numbers = range(first_line, first_line + len(lines))
         found = self.by_sentence(lines, search, numbers, split_sentences, warn)
         return list(map(text_of, found))
+
+    @with_keywords(KEYWORDS)
+    def review(
+        self, lines: Iterable[str], *, split_sentences: bool | None = None, **flags: Any
+    ) -> list[Review]:
+        """Each line's translation, with a confidence from 0 to 1 and any reasons to doubt it."""
+        search, lines = self.settings(**flags), as_list(lines)
+        return self.reviews(lines, search, range(1, len(lines) + 1), split_sentences, warn=False)
+
+    def reviews(
+        self,
+        lines: Sequence[str],
+        search: Search,
+        numbers: Sequence[int],
+        split: bool | None = None,
+        warn: bool = True,
+    ) -> list[Review]:
+        found = self.by_sentence(lines, search, numbers, split, warn)
+        return self.judge(lines, found, search, numbers)
+
+    def judge(
+        self,
+        lines: Sequence[str],
+        found: Sequence[Sequence[Translation]],
+        search: Search,
+        numbers: Sequence[int],
+    ) -> list[Review]:
+        """The reviews of what `by_sentence` found for the lines."""
+        reviews = []
+        for line, sentences, number in zip(lines, found, numbers):
+            lost = self.processor.lost([line], text := text_of(sentences), search)
+            reviews.append(Review(number, line, text, *doubts.judge(sentences, lost)))
+        return reviews
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """The log-likelihood of each target, with its </s>, given its source as it is."""
@@ -169,12 +204,21 @@ class Translator(Searcher):
         self, lines: Sequence[str], search: Search, numbers: Sequence[int]
     ) -> list[list[Translation]]:
         """The best translations of each line. Its number names it in warnings and seeds samples."""
-        read = [self.processor.read(line, search) for line in lines]
+        found = self.attempt([self.processor.read(line, search) for line in lines], search, numbers)
+        again = [n for n, line in enumerate(lines) if not fits(line, found[n][0].text)]
+        read = [self.processor.read(lines[n], search, apart=True) for n in again]
+        for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
+            found[n] = best
+        return found
+
+    def attempt(
+        self, read: Sequence[list[Masked]], search: Search, numbers: Sequence[int]
+    ) -> list[list[Translation]]:
         todo = [(each, n) for parts, n in zip(read, numbers) for each in parts if each.ids]
         for masked, number in todo:
             masked.ids = clipped(masked.ids, MAX_PIECES, number)
         sources = [masked.ids for masked, _ in todo]
-        hypotheses = self.hypotheses(sources, search, [number for _, number in todo])
+        hypotheses = self.hypotheses(sources, search, [n for _, n in todo]) if todo else []
         if self.processor.keeps(search):
             Retry(self, search).improve(sources, hypotheses)
         found = iter(hypotheses)
@@ -193,7 +237,7 @@ class Translator(Searcher):
                 masked.pieces(ids, self.target),
             )
             translations.append(Translation(text, total, score, masked.ids, ids, source, pieces))
-        return translations or [Translation(masked.head, 0.0, 0.0, [], [], [], [])]
+        return translations or [Translation(masked.head + masked.tail, 0.0, 0.0, [], [], [], [])]
 
 
 def clipped(ids: list[int], limit: int, number: int) -> list[int]:

@@ -1,104 +1,103 @@
-"""SubRip and WebVTT files, in which only the text of the cues is to change."""
+"""SubRip, WebVTT and ASS files, in which only the speech is to change."""
 
 from __future__ import annotations
 
+import html
+import logging
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import regex
 
-from scratchnmt.documents.html import LINE_BREAKS, Translate, translate_between
+from scratchnmt.documents.cues import Cue, Syntax
+from scratchnmt.documents.segments import Place
 from scratchnmt.errors import UserError
-from scratchnmt.spans.patterns import TAG
-from scratchnmt.text.characters import UNSPACED
-from scratchnmt.text.lines import decode
 
-MOST_CHARS = 10_000_000
-LINE_WIDTH = 42  # characters, as is usual for subtitles
+log = logging.getLogger("scratchnmt")
 
-_TIMES = regex.compile(r"\s*\d[\d:.,]*\s*-+>\s*\d")
-_NEW_SPEAKER = regex.compile(rf"\s*(?:(?!<v)(?:{TAG.pattern})\s*)*(?:[\-–—♪]|>>|<v[ .])")
-_FINISHED = regex.compile(
-    r"(?<!\b\p{Lu}\p{Ll}{0,2})\.|[\p{Sentence_Terminal}--.]|[♪)\]]", regex.VERSION1
+_TIME = r"(?:\d+:)?\d\d:\d\d[.,]\d{1,3}"
+_TIMES = regex.compile(rf"\s*{_TIME}[ \t]*-->[ \t]*{_TIME}(?!\S)")
+_LOOSE_TIMES = regex.compile(
+    r"\s*\d[\d:：.,，]*\s*[\-–—]+\s*>\s*\d|\s*(?:\d+\D){3}\d+\W+\d+:\d+:\d"
 )
-_NO_SPACE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uff65]")
-_MARKUP = regex.compile(rf"(^\P{{L}}+$|^[\s\-–—♪]+|(?<!\s)(?:\s*+(?:{TAG.pattern}|♪)[\-–—]?)+\s*)")
+_OVERRIDE = r"\{\\[^{}\n]*\}"
+_TAG = r"</?[A-Za-z][^<>\n]*>"
 
 
-class Speech(NamedTuple):
-    """One speaker's text, which may take several lines of a cue."""
-
-    start: int  # its lines in the file, counted from 0
-    end: int
-    text: str
+def _in_subrip(text: str) -> str:
+    """The format has no escapes. A joiner keeps a bracket from opening a tag."""
+    return regex.sub(r"<(?=[/A-Za-z])|\{(?=\\)", "\\g<0>\u2060", text).replace("-->", "->")
 
 
-def read_subtitles(stream: BinaryIO, name: str, encoding: str | None) -> list[str]:
-    """The file's lines, each with its CR if it has one."""
-    text = ""
-    for block in decode(stream, name, encoding):
-        if len(text := text + block) > MOST_CHARS:
-            raise UserError(f"{name} has over {MOST_CHARS:,} characters. Split the subtitles up.")
-    lines = text.split("\n")
-    if not any(map(_TIMES.match, lines)) and text.strip() not in ("", "WEBVTT"):
+def _in_ass(text: str) -> str:
+    return regex.sub(r"\\(?=[Nnh])", "\\\\\u2060", text).replace("{", "(").replace("}", ")")
+
+
+def _in_webvtt(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+SUBRIP = Syntax(f"{_TAG}|{_OVERRIDE}", r"\r?\n|\\N", str, _in_subrip)
+WEBVTT = Syntax(rf"{_TAG}|<{_TIME}>", r"\r?\n", html.unescape, _in_webvtt)
+ASS = Syntax(
+    r"\{[^{}]*\\p[1-9][^{}]*\}[^{]*|\{[^{}]*\}",  # the first is a drawing
+    r"\\[Nn]",
+    lambda text: text.replace("\\h", "\xa0"),
+    _in_ass,
+)
+
+
+class Line(NamedTuple):
+    start: int
+    text: str  # without its end
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def _lines(text: str) -> list[Line]:
+    return [Line(m.start(), m[0].removesuffix("\r")) for m in regex.finditer(r"(?m)^.*", text)]
+
+
+def timed_places(text: str, language: str) -> Iterator[Place]:
+    """In WebVTT an empty line ends a cue. In SubRip, whatever follows one is speech too."""
+    lines, web = _lines(text), text.lstrip().startswith("WEBVTT")
+    times = [n for n, line in enumerate(lines) if _LOOSE_TIMES.match(line.text)]
+    if not times and text.strip() not in ("", "WEBVTT"):
         raise UserError(
-            f"{name} has no line such as 00:00:01,000 --> 00:00:03,500, so it is not subtitles. "
+            "it has no line such as 00:00:01,000 --> 00:00:03,500, so it is not subtitles. "
             "Check its --encoding and line ends, or rename it to translate it line by line."
         )
-    return lines
-
-
-def translate_subtitles(lines: list[str], translate: Translate, keeps_tags: bool) -> str:
-    """The file with its speech translated.
-
-    Unless the model `keeps_tags`, it is given the text between one tag and the next.
-    """
-    speeches, lines = list(_speeches(lines)), list(lines)
-    texts, numbers = [each.text for each in speeches], [each.start + 1 for each in speeches]
-    found = translate_between(texts, LINE_BREAKS if keeps_tags else _MARKUP, translate, numbers)
-    for (start, end, _), translation in zip(reversed(speeches), reversed(found)):
-        text = translation.replace("-->", "->")  # which would make the line a cue's times
-        if text.strip():  # a blank line would end the cue
-            *upper, last = _wrapped(text) if end - start > 1 else [text]
-            first_end, last_end = ("\r" * lines[n].endswith("\r") for n in (start, end - 1))
-            lines[start:end] = [*(line + first_end for line in upper), last + last_end]
-    return "\n".join(lines)
-
-
-def _speeches(lines: list[str]) -> Iterator[Speech]:
-    """In WebVTT a blank line ends a cue. In SubRip, whatever follows one is speech too."""
-    times = [n for n, line in enumerate(lines) if _TIMES.match(line)]
     for here, end in pairwise([*times, len(lines)]):
-        if lines[0].startswith("WEBVTT"):
-            end = next((n for n in range(here + 1, end) if not lines[n].strip()), end)
-        if end < len(lines) and lines[end - 1].strip("\ufeff \r\t").isdecimal():
+        if not _TIMES.match(lines[here].text):
+            log.warning("Line %d: these times are malformed, so a player may skip them.", here + 1)
+        if web:
+            end = next((n for n in range(here + 1, end) if not lines[n].text), end)
+        if here + 1 < end < len(lines) and lines[end - 1].text.strip("\ufeff \t").isdecimal():
             end -= 1  # the next cue's number
-        starts = [n for n in range(here + 1, end) if n == here + 1 or _apart(*lines[n - 1 : n + 1])]
-        for start, stop in pairwise([*starts, end]):
-            if lines[start].strip():
-                yield Speech(start, stop, _joined(lines[start:stop]))
+        blanks = [n for n in range(here + 1, end) if not lines[n].text.strip()]
+        for before, after in pairwise([here, *blanks, end]):
+            if after > before + 1:
+                place = lines[before + 1].start, lines[after - 1].end
+                yield Cue(text, *place, WEBVTT if web else SUBRIP).place
 
 
-def _apart(upper: str, lower: str) -> bool:
-    """Whether two lines are translated apart. A short word with a full stop may be Mr. or Dr."""
-    last = TAG.sub("", upper).rstrip("\"'”’» \r")
-    finished = _FINISHED.match(last, len(last) - 1) if last else not upper.strip()
-    return bool(finished or not lower.strip() or _NEW_SPEAKER.match(lower))
-
-
-def _joined(lines: list[str]) -> str:
-    lines = [line.strip() for line in lines]
-    edges = (upper[-1:] + lower[:1] for upper, lower in pairwise(TAG.sub("", s) for s in lines))
-    gaps = ["", *("" if _NO_SPACE.search(edge) else " " for edge in edges)]
-    return "".join(gap + line for gap, line in zip(gaps, lines))
-
-
-def _wrapped(text: str) -> list[str]:
-    """A text that is too wide, as two lines of similar length."""
-    shown = TAG.sub(lambda tag: "\0" * len(tag[0]), text)
-    spaces = [n for n, char in enumerate(shown) if char == " "]
-    if len(shown.replace("\0", "")) <= LINE_WIDTH or not spaces:
-        return [text]
-    cut = min(spaces, key=lambda n: abs(2 * n - len(text)))
-    return [text[:cut], text[cut + 1 :]]
+def ass_places(text: str, language: str) -> Iterator[Place]:
+    """The last field of a Dialogue line is its text, which may hold commas."""
+    section, fields, found = "", 10, False
+    for number, line in enumerate(_lines(text), 1):
+        kind, _, rest = line.text.strip().lower().partition(":")
+        if kind.startswith("["):
+            section, found = kind, found or kind == "[events]"
+        elif section == "[events]" and kind == "format":
+            fields = rest.count(",") + 1
+        elif section == "[events]" and kind == "dialogue":
+            *head, speech = line.text.split(",", fields - 1)
+            if len(head) == fields - 1:
+                yield Cue(text, line.end - len(speech), line.end, ASS).place
+            else:
+                log.warning("Line %d has fewer than %d fields, and is left.", number, fields)
+    if not found and text.strip():
+        raise UserError("it has no [Events], so it is not subtitles. Check its --encoding.")

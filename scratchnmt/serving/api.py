@@ -6,8 +6,8 @@ from typing import Any
 from flask import Blueprint, request
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
-from scratchnmt.decoding.translator import Translator, text_of
-from scratchnmt.documents.html import LINE_BREAKS, translate_between, translate_html
+from scratchnmt.decoding.translator import Translator
+from scratchnmt.documents import parse
 from scratchnmt.serving.pool import ModelPool
 
 MOST_CHARS = 10_000
@@ -55,14 +55,9 @@ def number(sent: Mapping[str, Any], name: str, most: int) -> int:
 
 
 def translated(translator: Translator, sources: list[str], html: bool) -> list[str]:
-    search = translator.settings()
-
-    def translate(lines: list[str], numbers: list[int]) -> list[str]:
-        return list(map(text_of, translator.by_sentence(lines, search, numbers, warn=False)))
-
-    if html:
-        return translate_html(sources, translate, translator.processor.keeps(search))
-    return translate_between(sources, LINE_BREAKS, translate, range(1, len(sources) + 1))
+    documents = [parse(source, "html" if html else "text") for source in sources]
+    reviews = iter(translator.review([text for each in documents for text in each.texts]))
+    return [each.write([next(reviews) for _ in each.texts]).text for each in documents]
 
 
 def alternatives(translator: Translator, text: str, best: str, count: int) -> list[str]:

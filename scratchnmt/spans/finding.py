@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import regex
 
-from scratchnmt.spans import patterns
+from scratchnmt.spans import markup, patterns
 from scratchnmt.spans.dates import dates
 from scratchnmt.spans.glossary import Glossary
 from scratchnmt.text import characters
@@ -26,14 +26,26 @@ class Span(NamedTuple):
     target: str  # as the translation must
     kind: Kind
     tag: str = ""  # of markup: its name, after a / if it closes
+    role: markup.Role | None = None  # of a stand-in for a document's markup
 
 
 Parts: TypeAlias = list[str | Span]
 Found: TypeAlias = Iterable[tuple[int, int, str]]  # the start, end and translation of each span
 
-_OUTSIDE_EMOJI = regex.compile(
-    f"{patterns.EMOJI.pattern}(*SKIP)(*FAIL)|{characters.IGNORABLE.pattern}", regex.VERSION1
+# Without the invisible mark in it, an inert "<b" or "&lt;" would come alive.
+_UNTIDY = regex.compile(
+    rf"(?:{patterns.CODE.pattern}|{patterns.TAG.pattern}|{patterns.EMOJI.pattern}"
+    rf"|[<&]/?[A-Za-z]{{0,20}}{characters.IGNORABLE.pattern}+)(*SKIP)(*FAIL)"
+    rf"|{characters.IGNORABLE.pattern}|[{''.join(characters.PLAIN_QUOTES)}]",
+    regex.VERSION1,
 )
+_MAYBE_UNTIDY = regex.compile(
+    rf"{characters.IGNORABLE.pattern}|[{''.join(characters.PLAIN_QUOTES)}]"
+)
+_KINDS = {
+    **dict.fromkeys((markup.Role.NAME, markup.Role.FIXED_NAME), Kind.NAME),
+    **dict.fromkeys((markup.Role.NUMBER, markup.Role.FIXED_NUMBER), Kind.NUMBER),
+}
 _CODE = regex.compile(  # MP3, COVID-19, 5G, snake_case
     r"(?<![\p{Cased}\d_])(?:\p{Cased}+\d|\p{Lu}+-\d|\d+\p{Lu}(?!\p{Cased})|[A-Za-z]+_[A-Za-z\d])"
     r"(?:[.\-]?[\p{Cased}\d_])*"
@@ -48,20 +60,30 @@ _SYMBOL = regex.compile(r"[\p{S}\p{Co}\p{No}]\p{M}*")
 
 def tidy(line: str, conventions: Conventions) -> str:
     """The line without invisible marks and typographer's quotes that training did not have."""
-    if characters.IGNORABLE.search(line := one_line(line)):
-        line = _OUTSIDE_EMOJI.sub(lambda mark: mark[0] * (mark[0] in conventions.symbols), line)
-    for curly, plain in characters.PLAIN_QUOTES.items():
-        if curly not in conventions.symbols and plain in conventions.symbols:
-            line = line.replace(curly, plain)
+
+    def mended(found: regex.Match[str]) -> str:
+        plain = characters.PLAIN_QUOTES.get(found[0], "")
+        return (
+            found[0]
+            if found[0] in conventions.symbols or plain not in conventions.symbols
+            else plain
+        )
+
+    if _MAYBE_UNTIDY.search(line := one_line(line)):
+        line = _UNTIDY.sub(mended, line)
     return unicodedata.normalize("NFC", line).strip()
 
 
 def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = None) -> Parts:
     """The line as spans and the text between them. Each search sees what the earlier ones left."""
 
-    def addresses(text: str) -> Found:
-        for start, end, address in _matches(patterns.ADDRESS)(text):
-            yield start, end, (glossary and glossary.translation(address)) or address
+    def terms(text: str) -> Found:
+        """Those that cut no address or placeholder. A term may be one, or hold one."""
+        if not (glossary and (found := glossary.find(text))):
+            return []
+        kept = (m for p in (patterns.ADDRESS, patterns.PLACEHOLDER) for m in p.finditer(text))
+        within = {place for m in kept for place in range(m.start() + 1, m.end())}
+        return [term for term in found if within.isdisjoint(term[:2])]
 
     def foreign_words(text: str) -> Found:
         marks = dict.fromkeys(map(ord, conventions.foreign_letters(text)), _FOREIGN)
@@ -82,12 +104,13 @@ def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = 
             found for found in _matches(_SYMBOL)(text) if found[2][0] not in conventions.symbols
         )
 
-    parts: Parts = [line]
+    parts = with_markup(line)
     if not (plain := is_plain(line, conventions) and not glossary):
+        parts = _cut(parts, _matches(patterns.CODE), Kind.NAME)
         parts = _tagged(_cut(_cut(parts, _matches(patterns.TAG), Kind.MARK), _markdown, Kind.MARK))
-        parts = _cut(parts, addresses, Kind.NAME)
+        parts = _cut(parts, _matches(patterns.ACCELERATOR), Kind.MARK)
+        parts = _cut(_cut(parts, terms), _matches(patterns.ADDRESS), Kind.NAME)
         parts = _cut(_cut(parts, _counts, Kind.NUMBER), _matches(patterns.PLACEHOLDER), Kind.NAME)
-        parts = _cut(parts, glossary.find) if glossary else parts
         parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
         parts = _cut(_cut(parts, _matches(_CODE), Kind.WORD), foreign_words)
     if CASED_WORD.search(line):
@@ -98,6 +121,17 @@ def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = 
         parts = _cut(parts, _numbers, Kind.NUMBER)
         parts = _cut(parts, symbols, Kind.WORD)
     return _merged(parts)
+
+
+def with_markup(line: str) -> Parts:
+    """The line with only the stand-ins for a document's markup as spans."""
+
+    def span(char: str) -> Span:
+        role, name = markup.role_of(char), str(markup.number_of(char))
+        tag = {markup.Role.OPEN: name, markup.Role.CLOSE: "/" + name}.get(role, "")
+        return Span(char, char, _KINDS.get(role, Kind.MARK), tag, role)
+
+    return [span(text) if n % 2 else text for n, text in enumerate(markup.split(line)) if text]
 
 
 def is_plain(line: str, conventions: Conventions) -> bool:
@@ -127,7 +161,12 @@ def _tagged(parts: Parts) -> Parts:
             return "/[" if text[0] == "]" else "["
         return regex.split(r"[\s.>]", text.removeprefix("<"))[0].lower()
 
-    return [p._replace(tag=tag(p.target)) if isinstance(p, Span) else p for p in parts]
+    return [
+        p._replace(tag=tag(p.target))
+        if isinstance(p, Span) and p.kind is Kind.MARK and p.role is None
+        else p
+        for p in parts
+    ]
 
 
 def _counts(text: str) -> Found:
@@ -190,6 +229,7 @@ def _merged(parts: Parts) -> Parts:
         if isinstance(part, Span) and isinstance(last, Span):
             kinds = {last.kind, part.kind}
             copied = all(s.source == s.target or s.kind is Kind.NUMBER for s in (last, part))
+            copied &= last.role is None and part.role is None
             if copied and Kind.MARK not in kinds and not (gap and Kind.NUMBER in kinds):
                 del result[-1 - len(gap) :]
                 kind = Kind.NUMBER if Kind.NUMBER in kinds else part.kind

@@ -16,7 +16,9 @@ import regex
 
 from scratchnmt.spans import patterns
 from scratchnmt.spans.finding import Parts, Span
+from scratchnmt.spans.markup import STAND_INS, Role
 from scratchnmt.text import characters
+from scratchnmt.text.conventions import Conventions
 from scratchnmt.text.slots import SLOTS, Kind, SlotTokenizer
 from scratchnmt.text.tokenizer_base import SPACE, Tokenizer
 
@@ -24,7 +26,11 @@ _BULLET = regex.compile(r"\s*+(?:[\-–—•]++\s*+|(?:[*·>#]++|\[[ xX]\])\s++
 _ITEM = regex.compile(rf"[.)](?:\s+|(?=[{characters.UNSPACED}]))|、(?=.)")  # after an item's number
 _BRACKETED = regex.compile(r"(\p{Ps})([^\p{Ps}\p{Pe}]+)(\p{Pe})")
 _NO_SPACE_AFTER = regex.compile(r"[\p{Ps}\p{Pi}\p{Sc}¿¡/#@]|\S[\-–]|\d[:.]", regex.REVERSE)
-_WORDS_MEET = regex.compile(r"[\p{Cased}\d]{2}")
+_WORDS_MEET = regex.compile(rf"[\p{{Cased}}\d{STAND_INS}]{{2}}")
+_NARROW = str.maketrans(
+    {"。": ". ", "、": ", ", "（": "(", "）": ")", "【": "[", "】": "]"}
+    | {wide: unicodedata.normalize("NFKC", wide) + " " for wide in "，！？：；"}
+)
 
 
 @dataclass
@@ -35,20 +41,25 @@ class Masked:
     spans: dict[int, Span] = field(default_factory=dict)  # by slot, in the source's order
     head: str = ""  # what stands before the sentence and after it, such as a bullet and an emoji
     tail: str = ""
+    continues: bool = False  # whether it is a piece of a sentence that began before it
+    unfinished: bool = False  # or that goes on after it
+
+    def begins_with_a_span(self, ids: Sequence[int]) -> bool:
+        return bool(ids) and ids[0] in self.spans
 
     def restore(self, ids: Sequence[int], target: Tokenizer, spaced: bool) -> str:
-        """The text of a translation, with each slot's span in its place."""
+        """The text of a translation, with each slot's span in its place, less head and tail."""
         text, bare, last = "", "", None  # `bare` is the text without its tags
         opening = ""  # tags that wait for the space before their word
         for part in self._parts(ids, target):
             if not _is_tag(part):
                 gap, new = _gap(bare, last, part, spaced), written([part]).lstrip(" ")
                 text, bare, opening, last = text + gap + opening + new, bare + gap + new, "", part
-            elif part.tag.startswith("/") and not opening:
+            elif (part.tag.startswith("/") or not part.tag) and not opening:
                 text += part.target
             else:
                 opening += part.target
-        return self.head + text + opening + self.tail
+        return text + opening
 
     def pieces(
         self, ids: Sequence[int], tokenizer: Tokenizer, of_source: bool = False
@@ -97,9 +108,11 @@ def _nested(tags: list[str]) -> bool:
     return True
 
 
-def written(parts: Parts) -> str:
-    """The parts copied, with each span as the translation must have it."""
-    return "".join(part.target if isinstance(part, Span) else part for part in parts)
+def written(parts: Parts, conventions: Conventions | None = None) -> str:
+    """The parts copied, with each span, and any wide punctuation, as the target must have it."""
+    narrow = conventions and conventions.target_spaced and not conventions.source_spaced
+    table = _NARROW if narrow else {}
+    return "".join(p.target if isinstance(p, Span) else p.translate(table) for p in parts)
 
 
 def has_letters(parts: Parts) -> bool:
@@ -109,14 +122,15 @@ def has_letters(parts: Parts) -> bool:
 def mask(parts: Parts, source: SlotTokenizer) -> list[Masked]:
     """A sentence as one Masked, or as several if it has more spans than there are slots."""
     if not has_letters(parts):
-        return [Masked(head=written(parts))]
-    head, parts, tail = peel(parts)
+        return [Masked(head=written(parts, source.conventions).rstrip())]
+    head, parts, tail = peel(parts, source.conventions)
     found, pending = [Masked(head=head)], list[str | Span]()
     for part in parts:
         if isinstance(part, Span):
             if not (free := _free_slots(found[-1], part.kind)):
                 _encode(found[-1], pending, source)
-                found, pending = [*found, Masked()], []
+                found[-1].unfinished = True
+                found, pending = [*found, Masked(continues=True)], []
                 free = list(part.kind.value)
             found[-1].spans[free[0]] = part
         pending.append(part)
@@ -134,7 +148,7 @@ def _free_slots(masked: Masked, kind: Kind) -> list[int]:
 def _encode(masked: Masked, parts: Parts, source: SlotTokenizer) -> None:
     """Fill in the ids. A slot takes the space before it, as a word does, but a mark does not."""
     if not has_letters(parts):
-        masked.head += written(parts)
+        masked.head += written(parts, source.conventions).rstrip()
         return
     slots, begun, space = iter(masked.spans), False, ""
     for part in parts:
@@ -149,7 +163,7 @@ def _encode(masked: Masked, parts: Parts, source: SlotTokenizer) -> None:
             begun, space = begun or bool(text.strip()), " " * part.endswith(" ")
 
 
-def peel(parts: Parts) -> tuple[str, Parts, str]:
+def peel(parts: Parts, conventions: Conventions) -> tuple[str, Parts, str]:
     """Take off the bullets, emoji, tags and brackets around a sentence that has letters."""
     inner = [n for n, part in enumerate(parts) if not _is_decoration(part)]
     start, end = inner[0], inner[-1] + 1
@@ -173,7 +187,8 @@ def peel(parts: Parts) -> tuple[str, Parts, str]:
     if isinstance(last := core[-1], str):
         core[-1], tail = last.rstrip(), last[len(last.rstrip()) :] + tail
         if len(core) == 1 and (bracketed := _BRACKETED.fullmatch(last.strip())):
-            head, core, tail = head + bracketed[1], [bracketed[2]], bracketed[3] + tail
+            left, right = (written([bracketed[n]], conventions) for n in (1, 3))
+            head, core, tail = head + left, [bracketed[2]], right + tail
     return head, [part for part in core if part], tail
 
 
@@ -182,4 +197,4 @@ def _is_decoration(part: str | Span) -> bool:
 
 
 def _is_tag(part: str | Span) -> TypeGuard[Span]:
-    return isinstance(part, Span) and bool(part.tag)
+    return isinstance(part, Span) and (bool(part.tag) or part.role is Role.MARK)

@@ -1,7 +1,10 @@
 """What URLs, tags, placeholders, emoji and numbers look like, in text of any language."""
 
+from collections.abc import Iterable
+
 import regex
 
+from scratchnmt.spans.markup import STAND_IN, Role, role_of
 from scratchnmt.text.characters import UNSPACED
 
 _JOINED = UNSPACED + r"\p{Hangul}"  # letters that may follow a URL with no space between
@@ -25,8 +28,9 @@ def _compile(*alternatives: str) -> "regex.Pattern[str]":
     return regex.compile("|".join(alternatives), regex.VERSION1)
 
 
+URL = _compile(rf"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_PATH}")
 ADDRESS = _compile(
-    rf"(?<![A-Za-z0-9])(?:[A-Za-z][A-Za-z0-9+]{{1,15}}://|www\.|mailto:){_PATH}",
+    URL.pattern,
     rf"{_START}(?:{_W}(?:[.'’]?[{_W}+\-]){{0,63}}+@{_LABEL}(?:\.{_LABEL})+"
     rf"|(?={_W})(?:{_LABEL}/){{0,20}}(?:{_LABEL}\.){{1,9}}"
     rf"(?:{_ENDINGS}|[a-z]{{2,4}}(?=/)|(?<=\w\w\.[a-z]{{2,9}}\.)[a-z]{{2,4}})(?!{_W})(?:/{_PATH}?)?"
@@ -38,21 +42,30 @@ ADDRESS = _compile(
 PLACEHOLDER = _compile(
     r"\$?\{\{[^{}]{0,100}\}\}",
     r"[$%#]?\{(?!\\)[\w.:,!<>^+#%=\[\]\- ]{0,60}\}",
-    r"(?<!\d)%(?:\d+\$|\(\w+\))?[\-+#0]?[\d.*]{0,8}(?:[lhz]{0,2}[diuxX]|[sfgecr@])(?![A-Za-z])",
+    r"(?<!\d)%(?:\d+\$|\(\w+\))?[\-+#0']{0,3}[\d.*]{0,8}"
+    r"(?:[lhzjt]{0,2}[diouxX]|l?[feg]|[scrp@])(?![A-Za-z])",
     r"(?<!\d)%[A-Z_]+%|(?<![\d%])%\d(?!\d)|\$[A-Za-z_][A-Za-z0-9_]*",
-    r"`[^`]{1,200}`|&(?:[A-Za-z]{2,10}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});",
+    r"&(?:[A-Za-z]{2,10}|#\d{1,7}|#[xX][\dA-Fa-f]{1,6});",
     r"(?<![A-Za-z0-9_\-])(?:__[a-z_]{1,40}__|--[a-z]+(?:-[a-z]+)*)",
 )
-"""{name}, {{name}}, ${name}, %d, %1$s, %(name)s, %NAME%, %1, $name, `code`, &amp; and --flag."""
+"""{name}, {{name}}, ${name}, %d, %1$s, %(name)s, %NAME%, %1, $name, &amp; and --flag."""
+
+CODE = _compile(r"(?<!`)(?P<ticks>`{1,3})(?!`).{1,500}?(?<!`)(?P=ticks)(?!`)")
+"""Text in backticks."""
+
+ACCELERATOR = _compile(r"\s?[(（][_&][A-Za-z\d][)）](?:\.\.\.|…|:|：)?")
+"""The key of a menu's item, as Chinese and Japanese programs write it: (_O) or (&O)."""
+
+ELLIPSIS = _compile(r"…++|⋯++|\.{3,}+|。{3,}+")
 
 COUNT = _compile(r"%[^a-z]*[lhz]*[diuf]|%\(\w+\)[\d.]*[diuf]|\W+(?:n|num\w*|\w*count|total)\W*")
 """Those of the placeholders that will be filled with a number."""
 
 TAG = _compile(
     r"""</?[A-Za-z][\w:.\-]*+(?:\s(?:="[^"]*+"|='[^']*+'|[^<>]){0,1000}+)?/?>|</?\d\d?/?>""",
-    r"<[\d:.]{9,12}>|\{\\[^{}]{0,200}\}|\\[nt](?![a-z])",
+    r"\{\\[^{}]{0,200}\}|\\[nt](?![a-z])",
 )
-"""HTML and XML, the times and styles within subtitles, and a written-out \\n."""
+"""HTML and XML, the styles within subtitles, and a written-out \\n."""
 
 MARKDOWN = _compile(
     r"(?P<open>\*\*|~~)[^\s*~].{0,500}?(?<!\s)(?P<close>(?P=open))",
@@ -72,9 +85,14 @@ NUMBER = _compile(
 """With its sign and separators, so that -5, 1,250.50, 8:30 and 555-0123 are each one number."""
 
 
-def disguised(text: str) -> str:
-    """Text of the same length, in which addresses look like names and closing tags like spaces."""
+def disguised(text: str, terms: Iterable[tuple[int, int, str]] = ()) -> str:
+    """Text of the same length, in which spans look like names and closing tags like spaces."""
+    chars = list(text)
+    for start, end, _ in terms:
+        chars[start:end] = "X".ljust(end - start, "x")
+    closing = Role.CLOSE, Role.MARK
+    text = STAND_IN.sub(lambda mark: " " if role_of(mark[0]) in closing else "X", "".join(chars))
     text = TAG.sub(lambda tag: (" " if tag[0].startswith("</") else "X") * len(tag[0]), text)
-    for pattern in ADDRESS, PLACEHOLDER:
+    for pattern in CODE, ADDRESS, PLACEHOLDER:
         text = pattern.sub(lambda found: "X".ljust(len(found[0]), "x"), text)
     return text

@@ -117,6 +117,14 @@ def decode(stream: BinaryIO, name: str, encoding: str | None) -> Iterator[str]:
             return
 
 
+def read_at_most(stream: BinaryIO, name: str, count: int) -> bytes:
+    """The stream's bytes, until it ends or they are at least `count`."""
+    data = bytearray()
+    while len(data) < count and (block := _read_block(stream, name)):
+        data += block
+    return bytes(data)
+
+
 def _read_block(stream: BinaryIO, name: str) -> bytes:
     try:
         return getattr(stream, "read1", stream.read)(_BLOCK_BYTES)

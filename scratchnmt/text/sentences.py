@@ -10,6 +10,7 @@ _HANZI = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _IS_HANZI = re.compile(f"[{_HANZI}]")
 _UNSPACED = re.compile(f"[{_HANZI}\u3000-\u30ff\uff00-\uff65]")  # with kana and wide punctuation
 _QUOTES = "\"'“”‘’"
+_PRIVATE = re.compile("[\U00100000-\U0010fffd]")  # which stand in for markup
 _LINES_TO_JUDGE = 1000
 
 
@@ -22,10 +23,9 @@ def join_sentences(parts: Iterable[str]) -> str:
     joined: list[str] = []
     for part in filter(None, map(str.strip, parts)):
         if joined:
-            left, right = joined[-1].rstrip(_QUOTES + ".!?")[-1:], part.lstrip(_QUOTES)[:1]
-            if not (
-                _is_wide(joined[-1].rstrip(_QUOTES)[-1:]) or (_is_wide(left) and _is_wide(right))
-            ):
+            before, after = _PRIVATE.sub("", joined[-1]), _PRIVATE.sub("", part)
+            left, right = before.rstrip(_QUOTES + ".!?")[-1:], after.lstrip(_QUOTES)[:1]
+            if not (_is_wide(before.rstrip(_QUOTES)[-1:]) or (_is_wide(left) and _is_wide(right))):
                 joined.append(" ")
         joined.append(part)
     return "".join(joined)

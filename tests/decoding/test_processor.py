@@ -123,8 +123,8 @@ def test_a_model_from_before_slots_warns_and_translates_as_it_did(tmp_path):
     del config["training"]["options"]["raw"]
     (folder / "config.json").write_text(json.dumps(config))
     old = translate(*flags, model=folder)
-    assert old.stdout == raw.stdout and not raw.stderr
-    lost, hint = old.stderr.splitlines()
+    assert old.stdout == raw.stdout and "Warning" not in raw.stderr
+    lost, hint, _ = old.stderr.splitlines()
     assert lost == "Warning: Line 2: the translation lacks 'Priya', '37'."
     assert "Line 3" in hint and "--split-sentences" in hint
 

@@ -33,7 +33,7 @@ def answered(line, source, *answer):
         for part in answer
         for i in ([target.table[part]] if "<" in part else target.encode_rest(part))
     ]
-    return each.restore(ids, target, conventions(source).target_spaced)
+    return each.head + each.restore(ids, target, conventions(source).target_spaced) + each.tail
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -129,7 +129,8 @@ def test_every_span_comes_out_once_in_whatever_order_the_model_writes(parts, spa
     for each in masked(line):
         slots = [i for i in each.ids if i in SLOTS]
         assert len(set(slots)) == len(slots)
-        text += each.restore(rng.sample(slots, len(slots)), tokenizers()[1], spaced=True) + " "
+        restored = each.restore(rng.sample(slots, len(slots)), tokenizers()[1], spaced=True)
+        text += each.head + restored + each.tail + " "
     spans = [part for part in find_spans(line.strip(), conventions()) if isinstance(part, Span)]
     for kept in "Priya", "37", "{x}", "<b>", "</b>", "<br>", "😀":
         assert text.count(kept) == sum(span.target.count(kept) for span in spans)
