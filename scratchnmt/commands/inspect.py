@@ -135,9 +135,19 @@ def report(found: "Inspection", examples: int) -> Iterator[str]:
 
 def write_table(file: TextIO, path: str, header: Sequence[str], rows: list[list[str]]) -> None:
     """Cells are quoted throughout or not at all, so that `train` reads them back as they were."""
+    from scratchnmt.corpus.formulas import as_text
     from scratchnmt.text.tokenizer_base import one_line
 
-    rows = [list(header), *([one_line(cell) for cell in row] for row in rows)]
+    rows = [
+        list(header),
+        *(
+            [
+                cell if name == "score" else as_text(one_line(cell).strip())
+                for name, cell in zip(header, row)
+            ]
+            for row in rows
+        ),
+    ]
     mark = "," if path.lower().removesuffix(".gz").endswith(".csv") else "\t"
     if mark == "," or any(cell.startswith('"') for row in rows for cell in row):
         writer = csv.writer(file, delimiter=mark, quoting=csv.QUOTE_ALL, lineterminator="\n")

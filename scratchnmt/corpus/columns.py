@@ -16,6 +16,7 @@ _NOUNS = "sent(ence)?|text|word|phrase|line|segment|string|value|col(umn)?|lang(
 _FILLER = f"({_NOUNS})s?[0-9]*|[ab012]"
 _LABEL = "|".join([_FILLER, "question|answer|index", *(name for role in _ROLES for name in role)])
 _ROW_NUMBERS = "id", "no"  # more often than they are Indonesian and Norwegian
+_IDENTIFIER = "[!-/:-~]*[0-9][!-~]*"
 _TATOEBA_CREDIT = "CC-BY 2.0 (France) Attribution: tatoeba.org"  # begins the third cell
 SENTENCE = "."  # stands for a cell that is too long to be a label, or is punctuated
 
@@ -54,13 +55,14 @@ def find_columns(
 ) -> tuple[Sequence[int], Two | None]:
     """The source and target columns, or none if they are in doubt, and their languages."""
     cells, width = header[1] if header else [], max(len(row[1]) for row in rows)
+    cells = cells if names or not header else _without_row_numbers(rows, header)
     named, places = _languages_in(cells), _named(cells, languages, names)
     if names and "".join(names).isdecimal():
         places = [int(name) - 1 for name in names if 1 <= int(name) <= width]
     elif not names and not header:
         places, languages = _by_name(file, rows, languages)
     elif languages and places and not names and not all(_places(n, cells) for n in languages):
-        places = _by_role(file, rows, cells, places, languages)
+        places = _by_role(file, rows, header[1] if header else [], places, languages)
     elif not (places or names or languages):
         places = list(named)
     if len(places) != 2 or (width > 2 and not names and _hold_no_text(rows, header, places)):
@@ -68,6 +70,23 @@ def find_columns(
     if not languages and named.keys() >= set(places):
         return places, (language_code(named[places[0]]), language_code(named[places[1]]))
     return places, languages
+
+
+def _without_row_numbers(rows: list[Row], header: Row) -> list[str]:
+    """The header, with a blank for an `Id` or a `No` that is not Indonesian or Norwegian."""
+    labels, cells = [words_of(cell.strip(" ."), _LABEL) for cell in header[1]], list(header[1])
+    for i, label in enumerate(labels):
+        if label in _ROW_NUMBERS and len(cells) > 2:
+            below = [row[i].strip() for n, row in rows if n > header[0] and len(row) > i]
+            has_rival = closest(label, labels[:i] + labels[i + 1 :])
+            pattern = (
+                r"\S*"
+                if has_rival and cells[i].strip(" .").lower() == label
+                else f"({_IDENTIFIER})?"
+            )
+            if all(re.fullmatch(pattern, cell) for cell in below):
+                cells[i] = ""
+    return cells
 
 
 def _named(cells: list[str], languages: Two | None, names: Sequence[str]) -> list[int]:
@@ -101,7 +120,7 @@ def _hold_no_text(rows: list[Row], header: Row | None, places: Sequence[int]) ->
     for i in places:
         cells = [row[1][i].strip() for row in rows[1:] if len(row[1]) > i and row is not header]
         may_count = not header or words_of(header[1][i]) in _ROW_NUMBERS
-        counts = may_count and all(re.fullmatch(r"[!-~]*[0-9][!-~]*", cell) for cell in cells)
+        counts = may_count and all(re.fullmatch(_IDENTIFIER, cell) for cell in cells)
         repeats = 2 * len(set(cells)) <= len(cells) + 1 and SENTENCE not in map(words_of, cells)
         if len(cells) > 1 and (counts or repeats):
             return True

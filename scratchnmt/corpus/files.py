@@ -79,6 +79,7 @@ class Table:
     name: str
     lines: Sequence[int]
     skipped: Counter[str] = field(default_factory=Counter)  # rows that gave no pair, by reason
+    corpus: int = 0  # which of a run's corpora it belongs to
 
 
 def is_zip(path: Path) -> bool:

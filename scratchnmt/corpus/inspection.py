@@ -13,6 +13,7 @@ from scratchnmt.corpus.audit import COPY, FORM, Mask, audit
 from scratchnmt.corpus.languages import UNNAMED, is_well_known, language_code, warn_if_swapped
 from scratchnmt.corpus.locate import SPLITS
 from scratchnmt.corpus.reading import all_pairs, read_split
+from scratchnmt.corpus.scripts import in_form, usual_form
 from scratchnmt.corpus.spec import DataSpec
 from scratchnmt.errors import UserError
 from scratchnmt.text.pairs import Pairs, why_unusable
@@ -67,7 +68,11 @@ class Inspection:
         """The header and the rows of the `kept`, the `rejected` or the `ranked` training pairs."""
         train = self.splits["train"]
         names = list(self.languages if all(map(is_well_known, self.languages)) else UNNAMED)
-        judged = list(zip(train.entries, self.reasons()))
+        sides = (
+            in_form(side, usual_form(side)) for side in (train.pairs.source, train.pairs.target)
+        )
+        entries = (e._replace(source=s, target=t) for e, s, t in zip(train.entries, *sides))
+        judged = list(zip(entries, self.reasons()))
         if which == "kept":
             return names, [[e.source, e.target] for e, why in judged if not why]
         header = [*names, "file", "line", "reasons"]

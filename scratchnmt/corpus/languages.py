@@ -22,6 +22,9 @@ UNNAMED = ("source", "target")
 # Each of these is some language's code, and far more often something else.
 _NOT_CODES = set("src tgt trg txt tsv csv tab xml ids tok bpe spm raw hyp mul new old".split())  # noqa: SIM905
 _MORE_NAMES = {"汉语": "zh", "漢語": "zh"}  # which the library lacks
+_MORE_NAMES |= {"zhs": "zh-hans", "zht": "zh-hant", "ze-zh": "zh", "ze-en": "en"}  # OPUS's own
+_MODIFIER = r"@\w+|[-_](?:latin|cyrillic|valencia)$"  # as in the locale sr@latin
+_MODIFIED_SCRIPTS = {"latin": "-latn", "cyrillic": "-cyrl"}
 _SCRIPTS = {"Latn": "LATIN", "Hans": "CJK", "Hant": "CJK", "Jpan": "KANA", "Kore": "HANGUL"}
 _SUBTAGS = r"(?:[-_][a-z]{4})?(?:[-_](?:[a-z]{2}|\d{3}))?"  # a script, then a region
 
@@ -34,7 +37,9 @@ def find_language(name: str) -> Language | None:
     import langcodes
 
     name = name.strip().casefold()
-    name = _MORE_NAMES.get(name, name)
+    name = re.sub(_MODIFIER, lambda found: _MODIFIED_SCRIPTS.get(found[0][1:], ""), name)
+    name = re.sub(r"([-_][a-z]{2})(-latn|-cyrl)$", r"\2\1", name)  # a script precedes a region
+    name = _MORE_NAMES.get(name.replace("_", "-"), name)
     if name in _NOT_CODES:
         return None
     if re.fullmatch("[a-z]{2,3}" + _SUBTAGS, name) and langcodes.tag_is_valid(name):
@@ -79,7 +84,7 @@ def parse_pair(pair: str) -> tuple[str, str]:
         cuts = [cut for cut in cuts if all(map(_is_tag, cut))]
     if len(cuts) > 1:  # pt-BR-en, or Portuguese to Breton? A region is written in capitals.
         cuts = [cut for cut in cuts if cut[1].partition("-")[0].islower()]
-    if len(cuts) != 1 or not re.fullmatch(r"\w+(-\w+)+", pair.strip()):
+    if len(cuts) != 1 or not re.fullmatch(r"[\w@]+(-[\w@]+)+", pair.strip()):
         raise UserError(
             f"--pair {pair} is not two languages. Write source-target, as in zh-en or en-pt-BR."
         )
@@ -87,7 +92,9 @@ def parse_pair(pair: str) -> tuple[str, str]:
 
 
 def _is_tag(name: str) -> bool:
-    return re.fullmatch(r"[^\W_]+" + _SUBTAGS, name.casefold()) is not None and is_language(name)
+    return re.fullmatch(
+        r"[^\W_]+" + _SUBTAGS + r"(@\w+)?", name.casefold()
+    ) is not None and is_language(name)
 
 
 def warn_if_reversed(model: tuple[str, str], data: tuple[str, str]) -> None:

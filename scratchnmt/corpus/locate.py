@@ -17,7 +17,7 @@ SPLITS = ("train", "dev", "test")
 _STEMS = {"train": ("train",), "dev": ("dev", "valid", "val", "validation"), "test": ("test",)}
 _PLAIN_TABLES = ("tsv", "csv", "txt")
 _SHARD = r"-\d+-of-\d+(?:-\w+)?"  # Hugging Face's train-00000-of-00002.parquet
-_PAIR = r"\.\w+-[-\w]+"  # train.de-en.de
+_PAIR = r"\.[\w@]+-[-\w@]+"  # train.de-en.de
 
 Files = tuple[TextFile, ...]  # two aligned files, or one table
 
@@ -96,7 +96,11 @@ def _of_split(files: list[TextFile], split: str) -> list[TextFile]:
 def _unsplit(folder: Path, files: list[TextFile]) -> list[TextFile]:
     """A corpus as OPUS publishes it: one name, with each language as its suffix."""
     held_out = _of_split(files, "dev") + _of_split(files, "test")
-    sides = [file for file in files if file not in held_out and is_language(file.suffix)]
+    files = [file for file in files if file not in held_out]
+    # In Books.en-fr.en, the name itself says that its suffix is a language.
+    sides = [file for file in files if file.suffix in _stem(file).rpartition(".")[2].split("-")]
+    if len(sides) != 2:
+        sides = [file for file in files if is_language(file.suffix)]
     if len(sides) < 2 or len(set(map(_stem, sides))) > 1:
         raise UserError(
             f"{folder} has no files such as train.zh and train.en, or train.tsv. "

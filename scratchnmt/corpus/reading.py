@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from scratchnmt.corpus import demo
 from scratchnmt.corpus.files import Table, TextFile, single_file
@@ -29,7 +30,7 @@ def read_split(spec: DataSpec, split: str, languages: tuple[str, str] | None = N
             raise UserError(
                 f"--columns applies to a table, and {spec.name} is not one. Leave it out."
             )
-    for corpus in corpora:
+    for index, corpus in enumerate(corpora):
         for table in _read_parts(corpus, split, None if languages == UNNAMED else languages):
             if languages in (None, UNNAMED):
                 languages = table.languages
@@ -38,7 +39,7 @@ def read_split(spec: DataSpec, split: str, languages: tuple[str, str] | None = N
                     f"{table.name} is {' to '.join(table.languages)}, but an earlier corpus is "
                     f"{' to '.join(languages)}. Give each --train as SRC TGT, or add --pair."
                 )
-            tables.append(table)
+            tables.append(replace(table, corpus=index))
     return tables
 
 

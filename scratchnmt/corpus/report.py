@@ -43,6 +43,8 @@ def describe(
     rows.append(("Dropped", _reasons(corpus.dropped + dropped)))
     if corpus.dev_dropped:
         rows.append(("", f"from dev: {_reasons(corpus.dev_dropped)}"))
+    if corpus.normalised:
+        rows.append(("Mended", f"{corpus.normalised:,} pairs were in another Unicode form"))
     rows.append(("Suspect", _suspect(corpus)))
     dev = corpus.dev.take(range(min(len(corpus.dev), 10 * MAX_DEV_PAIRS)))
     rows += [

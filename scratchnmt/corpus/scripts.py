@@ -6,6 +6,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
+from typing import Literal
+
+Form = Literal["NFC", "NFD"]
 
 _SAMPLE_LINES = 2000
 _LETTERS_FOR = {"CJK": 3, "KANA": 2, "HANGUL": 2}  # one of these says as much as several letters
@@ -37,6 +40,23 @@ def sample_of(lines: Sequence[str]) -> str:
 def is_decomposed(line: str) -> bool:
     """Whether it is not in NFC, which is mostly because an accent follows its letter."""
     return not unicodedata.is_normalized("NFC", line)
+
+
+def usual_form(lines: Sequence[str]) -> Form:
+    """The form in which to have all of these lines: NFC, unless they are in NFD throughout."""
+    return "NFD" if any(map(is_decomposed, lines)) and not any(map(is_composed, lines)) else "NFC"
+
+
+def in_form(lines: Sequence[str], form: Form) -> list[str]:
+    return [unicodedata.normalize(form, line) for line in lines]
+
+
+def in_one_form(
+    translations: Sequence[str], references: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """An accent that is a character of its own looks the same, and would match nothing."""
+    form = usual_form(references)
+    return in_form(translations, form), in_form(references, form)
 
 
 def is_composed(line: str) -> bool:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,14 +16,17 @@ from scratchnmt.corpus import demo, downloads
 from scratchnmt.corpus.delimited import QUOTINGS
 from scratchnmt.corpus.files import Table
 from scratchnmt.corpus.languages import warn_if_swapped
+from scratchnmt.corpus.leakage import NO_PAIRS, History, Reserved, held_out_splits
 from scratchnmt.corpus.locate import SPLITS, files_of, stated_languages
 from scratchnmt.corpus.reading import all_pairs, read_aligned, read_split
+from scratchnmt.corpus.scripts import Form, in_form, usual_form
 from scratchnmt.corpus.spec import DataSpec
 from scratchnmt.errors import UserError
 from scratchnmt.text.pairs import (
     MAX_DEV_PAIRS,
     Pairs,
     content_hash,
+    dev_size,
     drop_unusable,
     hold_out,
     share_a_sentence,
@@ -57,6 +61,8 @@ class Corpus:
     whole: Pairs | None = None  # train and dev in their files' order, if dev was held out
     synthetic: int = 0  # how many pairs at the end of `train` a model wrote
     spec: DataSpec | None = None
+    history: History = field(default_factory=History)
+    normalised: int = 0  # how many training pairs were in another Unicode form
 
     def vocabulary_text(self) -> Pairs:
         """What seed 1 trains on, so that runs with any seed share vocabularies for an ensemble."""
@@ -65,12 +71,19 @@ class Corpus:
         added = self.train.take(range(len(self.train) - self.synthetic, len(self.train)))
         return hold_out(self.whole, 1)[0] + added
 
+    @cached_property
+    def reserved(self) -> Reserved:
+        """The sentences of every dev and test set that this run knows."""
+        splits = held_out_splits(self.spec, self.languages) if self.spec else []
+        return Reserved(sum(splits, self.dev + self.history.dev + self.history.test))
+
     def with_synthetic(self, pairs: Pairs) -> Corpus:
-        """With these pairs added to training, except any that would give a dev sentence away."""
+        """With these pairs added to training, except any with a sentence of dev or test."""
         dropped = self.dropped.copy()
-        pairs = drop_unusable(pairs, dropped)
-        added = pairs.take(np.flatnonzero(~share_a_sentence(pairs, self.dev)).tolist())
-        dropped += Counter({"synthetic, with a sentence of dev": len(pairs) - len(added)})
+        pairs = _in_forms(drop_unusable(pairs, dropped), _forms(self.train))
+        added = self.reserved.taken_from(
+            pairs, dropped, "synthetic, with a sentence of dev or test"
+        )
         synthetic = self.synthetic + len(added)
         return replace(self, train=self.train + added, dropped=dropped, synthetic=synthetic)
 
@@ -96,21 +109,34 @@ def in_memory(spec: DataSpec) -> Iterator[None]:
         ) from None
 
 
-def load_corpus(spec: DataSpec, seed: int) -> Corpus:
-    """The usable training and dev pairs. Without a dev set, `seed` chooses one."""
+def load_corpus(
+    spec: DataSpec, seed: int, history: History | None = None, as_read: bool = False
+) -> Corpus:
+    """The usable training and dev pairs. Without a dev set, `seed` chooses one.
+
+    `as_read` leaves Unicode forms and leaks as they are, as runs of formats 1 and 2 had them.
+    """
+    history = history or History()
     with in_memory(spec):
         tables = read_split(spec, "train")
         languages = tables[0].languages
         for table in tables:
             warn_if_swapped(table.name, table.pairs, table.languages)
-        train, dropped = _usable(tables, "")
-        first_pair = train.source[0], train.target[0]
-        whole, dev_dropped = None, Counter[str]()
-        if tables := read_split(spec, "dev", languages):
-            dev, dev_dropped = _usable(tables, "The dev set, ")
-        else:
-            whole = train
-            train, dev = hold_out(whole, seed)
+        splits = held_out_splits(spec, languages) if spec.more and not as_read else []
+        train, dropped = _usable(tables, "", splits)
+        dev, dev_dropped = _usable(read_split(spec, "dev", languages), "The dev set, ")
+        read = train
+        if not as_read:
+            forms = _forms(train)
+            train, dev = _in_forms(train, forms), _in_forms(dev, forms)
+        normalised = sum(old != new for old, new in zip(read.rows(), train.rows()))
+        del tables, read
+        first_pair, whole = (train.source[0], train.target[0]), None if dev else train
+        if whole:
+            train, dev = _hold_out(whole, seed, history)
+        if whole and not as_read:
+            train = _without_variants(train, dev, dropped, loosely=bool(spec.more))
+        train = _without_history(train, dev, history, dropped)
     if not dev:
         dev = train.take(range(min(len(train), MAX_DEV_PAIRS)))
         log.warning(
@@ -118,9 +144,47 @@ def load_corpus(spec: DataSpec, seed: int) -> Corpus:
             "uses training pairs and will flatter the model. Give a dev set with --dev SRC TGT."
         )
     credit = " ".join(dict.fromkeys(filter(None, map(_credit, spec.corpora()))))
-    return Corpus(
-        train, dev, languages, spec.name, dropped, dev_dropped, first_pair, credit, whole, spec=spec
-    )
+    corpus = Corpus(train, dev, languages, spec.name, dropped, dev_dropped, first_pair, credit)
+    return replace(corpus, whole=whole, spec=spec, history=history, normalised=normalised)
+
+
+def _forms(pairs: Pairs) -> tuple[Form, Form]:
+    return usual_form(pairs.source), usual_form(pairs.target)
+
+
+def _in_forms(pairs: Pairs, forms: tuple[Form, Form]) -> Pairs:
+    return Pairs(in_form(pairs.source, forms[0]), in_form(pairs.target, forms[1]))
+
+
+def _hold_out(whole: Pairs, seed: int, history: History) -> tuple[Pairs, Pairs]:
+    """Where earlier models have trained on nearly all of the pairs, their dev sets serve too."""
+    train, dev = hold_out(whole, seed, seen=history.train)
+    if history.train and 2 * len(dev) < dev_size(len(whole)):
+        fresh = ~share_a_sentence(history.dev, dev + history.train)
+        dev += history.dev.take(np.flatnonzero(fresh).tolist())
+    return train, dev
+
+
+def _without_variants(train: Pairs, dev: Pairs, dropped: Counter[str], loosely: bool) -> Pairs:
+    """A held-out sentence may come again with other spacing or, in another corpus, punctuation."""
+    reason = "another spelling of a held-out sentence"
+    if loosely:
+        return Reserved(dev).taken_from(train, dropped, reason) or train
+    free = np.flatnonzero(~share_a_sentence(train, dev)).tolist() or range(len(train))
+    dropped += Counter({reason: len(train) - len(free)})
+    return train.take(free)
+
+
+def _without_history(train: Pairs, dev: Pairs, history: History, dropped: Counter[str]) -> Pairs:
+    reserved = Reserved(history.dev + history.test)
+    if not (kept := reserved.taken_from(train, dropped, "in dev or test of --init-from")):
+        raise UserError(
+            "Every pair is in the dev or test set of --init-from. To train on them even so, pack "
+            "that model and name the packed file, which remembers no corpus."
+        )
+    if history.train and (seen := share_a_sentence(dev, history.train).sum()):
+        log.warning(f"--init-from has trained on {seen:,} of the {len(dev):,} dev pairs.")
+    return kept
 
 
 def load_split(spec: DataSpec, split: str, seed: int) -> Pairs:
@@ -156,13 +220,19 @@ def quick_fingerprint(spec: DataSpec) -> str:
     return digest.hexdigest()[:32]
 
 
-def _usable(tables: list[Table], title: str) -> tuple[Pairs, Counter[str]]:
+def _usable(
+    tables: list[Table], title: str, splits: Sequence[Pairs] = ()
+) -> tuple[Pairs, Counter[str]]:
+    """A table loses the sentences of all `splits` but those of its own corpus."""
     source: list[str] = []
     target: list[str] = []
     all_dropped: Counter[str] = Counter()
     for table in tables:
         dropped = table.skipped.copy()
         pairs = drop_unusable(table.pairs, dropped)
+        others = (split for corpus, split in enumerate(splits) if corpus != table.corpus)
+        reason = "in dev or test of another corpus"
+        pairs = Reserved(sum(others, NO_PAIRS)).taken_from(pairs, dropped, reason)
         if not pairs:
             why = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
             raise UserError(

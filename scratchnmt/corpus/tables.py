@@ -10,6 +10,7 @@ from scratchnmt.corpus import columns as rules
 from scratchnmt.corpus.delimited import QUOTINGS, Row, first_rows, split_rows
 from scratchnmt.corpus.files import Table, TextFile
 from scratchnmt.corpus.formats import READERS
+from scratchnmt.corpus.formulas import unescaped, was_escaped
 from scratchnmt.corpus.languages import UNNAMED, Two
 from scratchnmt.errors import UserError
 from scratchnmt.text.lines import MAX_LINE_CHARS
@@ -28,9 +29,15 @@ def read_table(
     names = [name.strip() for name in columns.split(",")] if columns else []
     if columns and (len(names) != 2 or not all(names) or names[0].lower() == names[1].lower()):
         raise UserError(f"--columns {columns} is not two different columns, as in zh,en or 2,1.")
+
+    def find(rows: list[Row]) -> Sequence[int]:
+        if "".join(names).isdecimal():  # which count the outermost fields
+            return []
+        return rules.find_columns(file, rows, rules.find_header(rows, pair, names), pair, names)[0]
+
     rows: Iterable[Row]
     if reader := READERS.get(file.suffix):
-        filled = (row for row in reader(file, encoding) if "".join(row[1]).strip())
+        filled = (row for row in reader(file, encoding, find) if "".join(row[1]).strip())
         rows = chain(head := list(islice(filled, _HEAD_ROWS)), filled)
     else:
         lines = list(islice(file.lines(encoding), _HEAD_ROWS))
@@ -81,4 +88,6 @@ def _collect(
             "If a sentence holds the separator, put it in double quotes."
         )
     counts = Counter({reason: len(numbers) for reason, numbers in skipped.items()})
+    if header and was_escaped(chain(source, target)):
+        source, target = list(map(unescaped, source)), list(map(unescaped, target))
     return Table(Pairs(source, target), languages, str(file), lines, counts)

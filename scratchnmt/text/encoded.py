@@ -47,6 +47,9 @@ class Sentences:
         ids = np.concatenate([self.ids, other.ids], dtype=self.ids.dtype)
         return Sentences.cut(ids, np.concatenate([self.lengths, other.lengths]))
 
+    def decoded(self, tokenizer: Tokenizer) -> list[str]:
+        return [tokenizer.decode(self[i].tolist()) for i in range(len(self))]
+
     @classmethod
     def cut(cls, ids: Ints, lengths: Ints) -> Sentences:
         offsets = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])

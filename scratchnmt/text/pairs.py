@@ -57,8 +57,8 @@ def drop_unusable(pairs: Pairs, dropped: Counter[str]) -> Pairs:
 
 
 def sentence_keys(lines: Sequence[str]) -> NDArray[np.int64]:
-    """A hash of each line that ignores case, the spaces around it and its Unicode form."""
-    folded = (unicodedata.normalize("NFC", line.strip().casefold()) for line in lines)
+    """A hash of each line that ignores its case, its spacing and its Unicode form."""
+    folded = (" ".join(unicodedata.normalize("NFKC", line).casefold().split()) for line in lines)
     return np.fromiter(map(hash, folded), np.int64, len(lines))
 
 
@@ -75,16 +75,23 @@ def content_hash(lines: Sequence[str]) -> str:
     return digest.hexdigest()[:16]
 
 
-def hold_out(pairs: Pairs, seed: int) -> tuple[Pairs, Pairs]:
+def dev_size(pairs: int) -> int:
+    return min(MAX_DEV_PAIRS, max(1, round(DEV_SHARE * pairs)))
+
+
+def hold_out(pairs: Pairs, seed: int, seen: Pairs | None = None) -> tuple[Pairs, Pairs]:
     """Split into training and dev pairs that share no sentence.
 
     Pairs linked by a common sentence move together. The dev part is empty if no group is small.
+    It shares no sentence with `seen` either.
     """
-    wanted = min(MAX_DEV_PAIRS, max(1, round(DEV_SHARE * len(pairs))))
+    wanted = dev_size(len(pairs))
     group = linked_groups(pairs)
     names, sizes = np.unique(group, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(names))
     order = order[sizes[order] <= min(max(wanted // 10, 20), len(pairs) // 2)]
+    if seen:
+        order = order[~np.isin(names[order], group[share_a_sentence(pairs, seen)])]
     enough = np.searchsorted(np.cumsum(sizes[order]), wanted) + 1
     held = np.isin(group, names[order[:enough]])
     return pairs.take(np.flatnonzero(~held).tolist()), pairs.take(np.flatnonzero(held).tolist())

@@ -1,8 +1,10 @@
 import json
+import re
 import unicodedata
 
 import pytest
 
+from scratchnmt.corpus.reading import read_split
 from scratchnmt.corpus.splits import DataSpec, load_corpus
 from tests.runs import as_flags, command, contents, corpus, fluent, refusal, settings
 
@@ -51,7 +53,9 @@ def test_each_fault_is_found_on_its_line_and_train_counts_the_same(folder):
     assert "train.tsv, line 24: Oui. | Yes, and" in shown
     options = settings(data=folder, pair=None, quoting="none", out=folder / "model", max_steps=1)
     report = command("train", *as_flags(options)).stderr
-    assert all(f"{fault}: 1" in report and f"{fault}: 1" in shown for fault in FAULTS)
+    assert all(f"{fault}: 1" in shown for fault in FAULTS)
+    assert all(f"{fault}: 1" in report for fault in FAULTS if fault != "other Unicode form")
+    assert "1 pairs were in another Unicode form" in report
 
 
 @pytest.mark.parametrize("name", ["kept.tsv", "kept.csv"])
@@ -59,11 +63,23 @@ def test_the_kept_pairs_read_back_and_the_input_stays(folder, name):
     before, kept, rejected = contents(folder), folder / name, folder / "rejected.tsv"
     assert inspect("--data", folder, "--kept", kept, "--rejected", rejected)["rejected"] == 7
     whole = load_corpus(DataSpec(str(kept), "fr-en"), 1).whole
-    assert list(whole.rows()) == [*SOUND, FAULTS["other Unicode form"]]
+    assert list(whole.rows()) == [*SOUND, ("Le café est prêt.", '"Coffee is ready."')]
     assert rejected.read_text("utf-8").splitlines()[1].endswith("train.tsv\t22\tduplicate")
     assert "names the input" in refusal("inspect", "--data", folder, "--kept", folder / "dev.tsv")
     assert ".csv" in refusal("inspect", "--data", folder, "--kept", folder / "kept.xlsx")
     assert before.items() <= contents(folder).items()
+
+
+@pytest.mark.parametrize("name", ["kept.tsv", "kept.csv"])
+def test_no_cell_is_a_formula_and_the_pairs_read_back_whole(tmp_path, name):
+    pairs = [("=1+1", "=2+2"), ("- Yes, he said.", "+Oui, dit-il."), ("'=x is it", "@SUM(A1) y")]
+    lines = ["en\tfr", *map("\t".join, [*pairs, pairs[0]])]
+    (source := tmp_path / "a.tsv").write_text("\n".join(lines), "utf-8")
+    files = tmp_path / name, tmp_path / f"not-{name}"
+    inspect("--data", source, "--kept", files[0], "--rejected", files[1])
+    for file, expected in zip(files, [pairs, pairs[:1]]):
+        assert not re.search(r'(?m)(^|\t|^"|,")[-=+@]', file.read_text("utf-8"))
+        assert list(read_split(DataSpec(str(file), "en-fr"), "train")[0].pairs.rows()) == expected
 
 
 def test_a_model_finds_the_pairs_that_do_not_match(tmp_path):

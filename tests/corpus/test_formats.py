@@ -11,6 +11,7 @@ from scratchnmt.errors import UserError
 
 ENGLISH, FRENCH = ["I like cats.", '"Go!"', "3"], ["J'aime les chats.", "« Va ! »", "trois"]
 ROWS = [{"en": en, "fr": fr} for en, fr in zip(ENGLISH, FRENCH)]
+DIALOGUES = ROWS[:2], ROWS[2:]
 FR_EN = Pairs(FRENCH, ENGLISH)
 
 
@@ -47,6 +48,17 @@ def tmx(*units, doctype=""):
         json_lines(FR_EN.rows()),
         json.dumps(ROWS, indent=1),
         json.dumps([{"translation": row} for row in ROWS]),
+        json.dumps([{"title_en": "A", "title_fr": "B", "talk": part} for part in DIALOGUES]),
+        json_lines({"en": "A", "fr": "B", "scenes": [{"turns": part}]} for part in DIALOGUES),
+        json_lines({key: [row[key] for row in part] for key in ROWS[0]} for part in DIALOGUES),
+        json_lines(row | {"terms": [{"en": "a", "fr": "b"}], "links": [[0, 1]]} for row in ROWS),
+        json.dumps({"version": 1, "data": ROWS}, indent=1),
+        json.dumps({"version": 1, "data": list(FR_EN.rows())}),
+        json.dumps({"train": ROWS, "test": [{"en": "Secret.", "fr": "Secret."}]}),
+        json.dumps(dict(zip("ab", DIALOGUES))),
+        json.dumps(DIALOGUES),
+        json.dumps({"en": dict(enumerate(ENGLISH)), "fr": dict(enumerate(FRENCH))}),
+        "".join(json.dumps(row, indent=1) for row in ROWS),
     ],
 )
 def test_json(tmp_path, text):
@@ -63,6 +75,58 @@ def test_json_fields_by_name_and_faults_by_line(tmp_path):
     assert (table.pairs, list(table.lines)) == (Pairs(["y"], ["x?"]), [2])
     with pytest.raises(UserError, match="line 4: not valid JSON"):
         read(written(path, json_lines(ROWS) + '{"en": "cut'))
+
+
+def test_lists_of_unequal_length_are_no_pairs(tmp_path):
+    with pytest.raises(UserError, match="lists fr and en differ in length"):
+        read(written(tmp_path / "a.json", json.dumps({"en": ENGLISH, "fr": FRENCH[1:]})))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    ("segment", "text"),
+    [
+        ('lid<ph type="lb">&lt;br/&gt;</ph>and', "lid and"),
+        ('lid.<ph x="1"/><ph x="2"/>And <ph>{0}</ph>so<ph/>, on', "lid. And so, on"),
+        ("lid<ept>&lt;/li&gt;</ept><bpt>&lt;li&gt;</bpt>and", "lid and"),
+        ('<bpt>&lt;a class="p"&gt;</bpt>L<ept>&lt;/a&gt;</ept>id<ph>&amp;shy;</ph>ded', "Lidded"),
+        ('盖子<ph type="lb"/>等待', "盖子等待"),
+        (
+            "lid&#xB;and&#12;so\x0bon e&#x1E;mail un&#31;til &#x41;&#49;",
+            "lid and so on e-mail until A1",
+        ),
+        ("a&#x0B;" * 9000 + "b", "a " * 9000 + "b"),
+    ],
+    ids=range(7),
+)
+def test_tmx_keeps_words_apart_and_whole(tmp_path, segment, text, encoding):
+    assert read(written(tmp_path / "a.tmx", tmx((segment, "x")), encoding)).pairs.source == [text]
+
+
+@pytest.mark.parametrize(
+    ("header", "pair"),
+    [("Id,ind,eng", "id-en"), ("No.,Norwegian,English", "no-en"), ("ID,id,en", "id-en")],
+)
+def test_a_column_of_row_numbers_is_no_language(tmp_path, header, pair):
+    path = written(tmp_path / "a.csv", f"{header}\n1,Satu dua.,One two.\n2,Tiga,Three.\n")
+    assert read(path, pair).pairs == Pairs(["Satu dua.", "Tiga"], ["One two.", "Three."])
+
+
+@pytest.mark.parametrize(
+    ("codes", "pairs"),
+    [
+        ("ze_en-ze_zh", ["en-zh"]),
+        ("en-zhs", ["en-zh"]),
+        ("en-sr@latin", ["en-sr", "en-sr-Latn"]),
+        ("sr-sr@latin", []),
+        ("en-x9_odd", []),
+    ],
+)
+def test_the_codes_that_opus_has_of_its_own(tmp_path, codes, pairs):
+    with zipfile.ZipFile(path := tmp_path / f"{codes}.txt.zip", "w") as archive:
+        for suffix, lines in zip([*codes.split("-"), "ids"], [FRENCH, ENGLISH, []]):
+            archive.writestr(f"Mini.{codes}.{suffix}", "\n".join(lines))
+    assert all(read(path, pair).pairs == FR_EN for pair in [codes, *pairs])
 
 
 def test_tmx(tmp_path):

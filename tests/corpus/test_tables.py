@@ -126,7 +126,8 @@ def test_row_numbers_are_not_taken_for_sentences_in_silence(read, caplog):
     rows = "".join(f"{number}\t{zh}\t{en}\n" for number, (zh, en) in enumerate(PAIRS))
     assert read("id\tzh\ten\n" + rows, languages=None) == PAIRS and not caplog.text
     assert read("no\toriginal\ttranslation\n" + rows) == PAIRS
-    for header, languages in ("", ("zh", "en")), ("id\tindonesian\ten\n", ("id", "en")):
+    assert read("id\tindonesian\ten\n" + rows, languages=("id", "en")) == PAIRS
+    for header, languages in ("", ("zh", "en")), ("id\tnote\ten\n", ("id", "en")):
         with pytest.raises(UserError, match="--columns"):
             read(header + rows, languages=languages)
     numerals = "1\tone\n2\ttwo\n3\tthree\n"

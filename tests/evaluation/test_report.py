@@ -29,13 +29,10 @@ def test_a_perfect_translation_scores_100_in_any_script(line, language, tokenize
 
 @pytest.mark.parametrize("written", ["NFC", "NFD"])
 @pytest.mark.parametrize("wanted", ["NFC", "NFD"])
-def test_references_in_another_unicode_form_get_a_warning(caplog, written, wanted):
+def test_references_in_another_unicode_form_still_match(written, wanted):
     forms = {form: [unicodedata.normalize(form, x) for x in VIETNAMESE] for form in ("NFC", "NFD")}
     scores = evaluate(Pairs(["a", "b"], forms[wanted]), forms[written], 1.0)
-    assert (scores["chrf"] == 100) == (written == wanted) == (not caplog.text)
-    assert (f"2 of 2 references are in the Unicode form {wanted}" in caplog.text) == (
-        written != wanted
-    )
+    assert scores["chrf"] == 100
 
 
 def result(bleu, chrf, perplexity=9.0):

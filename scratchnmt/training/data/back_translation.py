@@ -53,9 +53,13 @@ class BackTranslation(NamedTuple):
         """The corpus with a synthetic pair for each new line of the text. Dev stays as it is."""
         metadata, model, _ = read_model(self.with_model, settings.get("trust_code", False))
         self.check_direction(metadata.languages, corpus.languages)
-        known = {*corpus.train.target, *corpus.dev.target, ""}
+        known = {*corpus.train.target, ""}
         text = map(str.strip, single_file(self.back_translate).lines(settings.get("encoding")))
-        lines = [line for line in dict.fromkeys(text) if line not in known]
+        lines = [
+            line
+            for line in dict.fromkeys(text)
+            if line not in known and line not in corpus.reserved
+        ]
         if not lines:
             raise UserError(
                 f"{self.back_translate} has no line that the corpus lacks. Give more text in the "

@@ -13,6 +13,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.storage.folder import Metadata, read_metadata
 from scratchnmt.text.pairs import Pairs, content_hash, sentence_keys, share_a_sentence
 from scratchnmt.training.data.cache import cache_if_kept
+from scratchnmt.training.data.history import lineage
 
 log = logging.getLogger("scratchnmt")
 
@@ -81,11 +82,13 @@ def _is_new(table: Pairs, spec: DataSpec, folder: Path, model: Metadata) -> bool
 
 
 def _count_trained_on(sources: Sequence[str], folder: Path) -> int | None:
-    """How many of these the model read in training. None if its folder no longer says."""
-    if not (cache := cache_if_kept(folder)):
+    """How many of these the model or an ancestor read in training. None if it no longer says."""
+    if not cache_if_kept(folder):
         return None
     wanted = [tuple(ids) for ids in read_metadata(folder).source.encode_all(sources)]
-    unseen, trained = set(wanted), cache.train.source
-    for start, end in zip(trained.offsets.tolist(), trained.offsets[1:].tolist()):
-        unseen.discard(tuple(trained.ids[start:end].tolist()))
+    unseen = set(wanted)
+    for cache in filter(None, (cache_if_kept(place) for place, _ in lineage(folder))):
+        trained = cache.train.source
+        for start, end in zip(trained.offsets.tolist(), trained.offsets[1:].tolist()):
+            unseen.discard(tuple(trained.ids[start:end].tolist()))
     return sum(ids not in unseen for ids in wanted)

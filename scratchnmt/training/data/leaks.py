@@ -1,12 +1,10 @@
 """What a model's vocabularies would give away of its training text, if it were packed."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from scratchnmt.errors import UserError
 from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.conventions import rare_words
-from scratchnmt.text.encoded import Sentences
 from scratchnmt.text.privacy import COMMON, private_pieces
 from scratchnmt.text.slots import SlotTokenizer
 from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPECIAL_PIECES, Tokenizer
@@ -18,8 +16,8 @@ def refuse_if_leaky(place: Path, metadata: Metadata) -> None:
     if metadata.training.get("shareable_vocabularies"):
         return
     source, target, cache = metadata.source, metadata.target, cache_if_kept(place)
-    sources = _text(source, cache.train.source) if cache else []
-    targets = _text(target, cache.train.target) if cache else []
+    sources = cache.train.source.decoded(source) if cache else []
+    targets = cache.train.target.decoded(target) if cache else []
     pieces = private_pieces(_learnt(source) | _learnt(target), [sources, targets])
     checksums = 0
     if isinstance(source, SlotTokenizer):
@@ -39,7 +37,3 @@ def refuse_if_leaky(place: Path, metadata: Metadata) -> None:
 def _learnt(tokenizer: Tokenizer) -> set[str]:
     inner = tokenizer.inner if isinstance(tokenizer, SlotTokenizer) else tokenizer
     return inner.table.keys() - {*SPECIAL_PIECES, *BYTE_PIECES}
-
-
-def _text(tokenizer: Tokenizer, sentences: Sentences) -> Sequence[str]:
-    return [tokenizer.decode(sentences[i].tolist()) for i in range(len(sentences))]

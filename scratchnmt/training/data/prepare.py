@@ -31,6 +31,7 @@ from scratchnmt.training import presets
 from scratchnmt.training.data import sizing
 from scratchnmt.training.data.back_translation import BackTranslation, tagged
 from scratchnmt.training.data.cache import TrainingData, cache_is_good, write_cache
+from scratchnmt.training.data.history import history_of
 from scratchnmt.training.data.vocabularies import (
     VOCABULARY_OPTIONS,
     make_tokenizers,
@@ -48,9 +49,10 @@ def differences(names: list[str], was: Settings, now: Settings) -> str:
     return "; ".join(f"{flag(name)} was {was[name]} and is now {now[name]}" for name in changed)
 
 
-def read_corpus(settings: Settings, seed: int) -> Corpus:
+def read_corpus(settings: Settings, seed: int, parent: Any, as_read: bool = False) -> Corpus:
     extra = BackTranslation.named_in(settings)
-    corpus = load_corpus(data_spec(settings), seed)
+    history = history_of(Path(parent)) if parent else None
+    corpus = load_corpus(data_spec(settings), seed, history, as_read)
     return extra.added_to(corpus, settings) if extra else corpus
 
 
@@ -125,7 +127,7 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
         check_model(kind, early)
 
     with in_memory(spec):
-        corpus = read_corpus(given, seed)
+        corpus = read_corpus(given, seed, start)
         fits = preset != "course" and not spec.is_demo and not parent
         fitted = sizing.defaults_for(corpus, given) if fits else {}
         settings = presets.combine(base | fitted, layers)
@@ -209,7 +211,10 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
 
     if not cache_is_good(folder, origin(settings)):
         with in_memory(data_spec(settings)):
-            corpus = read_corpus(settings, options.seed)
+            parent = next(iter(training.get("began_with", {}).get("init_from", [])), None)
+            corpus = read_corpus(settings, options.seed, parent)
+            if corpus.fingerprint() != fingerprint and not corpus.synthetic:
+                corpus = read_corpus(settings, options.seed, None, as_read=True)
             now = corpus.fingerprint()
             if parts := [part for part in now if now[part] != fingerprint.get(part)]:
                 raise UserError(
