@@ -31,6 +31,7 @@ EXPECTED = {
     "first_window_dropped": (None, "pads both ends"),
     "harmless_squeeze": (None, "agrees"),
     "no_convolution": (1, "without the convolution"),
+    "no_source_padding_idx": (1, "padding_idx"),
     "early_windows": (1, "pads both ends"),
     "unpacked": (1, "not packed"),
     "reshaped_states": (1, "reshaped"),
@@ -45,6 +46,10 @@ EXPECTED = {
     "detached_o_prev": (5, "through o_prev"),
     "stale_state": (5, "state is stale"),
     "squeezed_y": (5, "squeeze()"),
+    "no_target_padding_idx": (5, "padding_idx"),
+    "masks_left_none": (6, "is given None"),
+    "masks_required": (6, "must accept None"),
+    "alpha_returned": (6, "returns alpha_t"),
     "no_mask": (6, "mask is missing"),
     "zero_mask": (6, "fills with 0"),
     "inverted_mask": (6, "inverted"),
@@ -79,6 +84,8 @@ class NMT(Luong):
         )
         self.vocab, self.rate = vocab, dropout_rate
         self.dropout = nn.Dropout(self.pick(dropout_rate, default_rate=0.5))
+        for side, table in self.model_embeddings.items():
+            table.padding_idx = None if self.change == f"no_{side}_padding_idx" else 0
         if self.change.endswith("_bias"):
             layer = getattr(self, self.change.removesuffix("_bias"))
             layer.bias = nn.Parameter(torch.zeros(layer.out_features))
@@ -92,6 +99,7 @@ class NMT(Luong):
         lengths, target = [len(s) for s in source], self.vocab.tgt.to_input_tensor(target)
         states, first = self.encode(self.vocab.src.to_input_tensor(source), lengths)
         padding = torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]
+        padding = self.pick(padding, masks_left_none=None)
         keys, state, o = self.att_projection(states), first, torch.zeros_like(first[0])
         outputs = []
         for y in self.model_embeddings["target"](target[:-1]).split(1):
@@ -134,8 +142,11 @@ class NMT(Luong):
             ),
         )
 
-    def step(self, x, state, states, keys, padding):
+    def step(self, x, state, states, keys, enc_masks):
         h, c = self.decoder(x, state)
+        padding = enc_masks
+        if enc_masks is None and self.change != "masks_required":
+            padding = torch.zeros(keys.shape[:2], dtype=torch.bool)
         e = keys @ self.pick(h, query_is_cell=c)[..., None]
         e = self.pick(
             e[..., 0], squeezed_e=e.squeeze, harmless_squeeze=lambda: e.squeeze().view(len(e), -1)
@@ -160,7 +171,7 @@ class NMT(Luong):
             dropout_at_test=lambda: functional.dropout(v.tanh(), self.rate),
             functional_dropout=lambda: functional.dropout(v.tanh(), self.rate, self.training),
         )
-        return (h, c), o, e
+        return (h, c), o, self.pick(e, alpha_returned=alpha)
 
 
 def write_student(folder: Path, change: str) -> None:
@@ -170,20 +181,14 @@ def write_student(folder: Path, change: str) -> None:
     (folder / "torch_models.py").write_bytes(here.with_name("torch_models.py").read_bytes())
 
 
-def placed(folder: Path, change: str) -> bool:
-    """Run the command, and print whether it said what it should."""
+def placed(change: str, reply: dict) -> bool:
+    """Print whether the command said what it should."""
     equation, words = EXPECTED[change]
-    write_student(folder, change)
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "scratchnmt", "check-course", folder, "--json"]
-    result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-    seconds = time.perf_counter() - start
-    reply = json.loads(result.stdout or sys.exit(result.stderr))
     said = reply["finding"]["cause"] if reply["finding"] else f"agrees; {reply['variants']}"
     found = reply["first_wrong_equation"]
-    right = found == equation and words in said and result.returncode == (found is not None)
+    right = found == equation and words in said and reply["ok"] == (found is None)
     print(
-        f"{change:32}{found or '-':>3}{seconds:6.1f} s  {'ok' if right else 'WRONG':6}{said[:70]}"
+        f"{change:32}{found or '-':>3}  {'ok' if right else 'WRONG':6}{reply['error'] or said[:70]}"
     )
     return right
 
@@ -202,8 +207,17 @@ def main() -> None:
             rounded = json.loads(reply, parse_float=lambda text: round(float(text), 7))
             args.record.write_bytes(gzip.compress(json.dumps(rounded).encode(), mtime=0))
             return
-        right = sum(placed(Path(name), change) for change in args.changes)
-    print(f"{right} of {len(args.changes)} were judged rightly.")
+        folders = [Path(name, change) for change in args.changes]
+        for folder in folders:
+            folder.mkdir()
+            write_student(folder, folder.name)
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "scratchnmt", "check-course", *folders, "--json"]
+        result = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+        seconds = time.perf_counter() - start
+    reply = json.loads(result.stdout or sys.exit(result.stderr))
+    right = sum(map(placed, args.changes, reply.get("results", [reply])))
+    print(f"{right} of {len(args.changes)} were judged rightly, in {seconds:.0f} s.")
     sys.exit(right < len(args.changes))
 
 

@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from scratchnmt.commands import gradescope
 from scratchnmt.errors import UserError
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ def is_file(name: str) -> bool:
 
 def grades(names: tuple[str, ...], exercise: str | None, seconds: float) -> Iterator["Grade"]:
     from scratchnmt.checking.checks import CHECKS
+    from scratchnmt.course.limited import side_by_side
     from scratchnmt.study.grading.marks import Grade, gradient_marks
     from scratchnmt.study.grading.process import grade_file
     from scratchnmt.study.practice import find_exercise
@@ -29,9 +31,11 @@ def grades(names: tuple[str, ...], exercise: str | None, seconds: float) -> Iter
         find_exercise(exercise)
         if not names or not all(name.endswith(".py") for name in names):
             raise UserError("--exercise says how to grade files. Name only .py files with it.")
+    files = [name for name in names if is_file(name)]
+    graded = side_by_side(lambda f: grade_file(f, exercise, seconds or None, len(names) > 1), files)
     for name in names or CHECKS:
         if is_file(name):
-            yield grade_file(name, exercise, seconds or None, quiet=len(names) > 1)
+            yield next(graded)
         else:
             marks = (gradient_marks(name, c.variant, c.probe().report()) for c in CHECKS[name])
             yield Grade(name, marks=[mark for group in marks for mark in group])
@@ -79,10 +83,13 @@ def show(coming: Iterator["Grade"]) -> list["Grade"]:
     default=30,
     show_default=True,
     metavar="SECONDS",
-    help="Stop a file that takes longer. 0 is no limit, as a debugger needs.",
+    help="Stop a file that computes or sleeps for longer. 0 is no limit, as a debugger needs.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the results as one JSON object.")
-def command(names: tuple[str, ...], exercise: str | None, time_limit: float, as_json: bool) -> None:
+@gradescope.flags
+def command(
+    names: tuple[str, ...], exercise: str | None, time_limit: float, as_json: bool, **given: Any
+) -> None:
     """Check hand-written gradients against finite differences, and grade exercises.
 
     With no NAME, check every parameter and input of every layer and model. NAME is a layer, such as
@@ -100,5 +107,6 @@ def command(names: tuple[str, ...], exercise: str | None, time_limit: float, as_
     done = list(coming) if as_json else show(coming)
     if as_json:
         click.echo(json.dumps(report.as_json(done), ensure_ascii=False))
+    gradescope.write(map(report.as_result, done), **given)
     if any(grade.status != "right" for grade in done):
         raise click.exceptions.Exit(1)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array
-from scratchnmt.course.comparison import agrees, fitted
-from scratchnmt.course.finding import Finding, excerpts, first_departure
+from scratchnmt.course.comparison import Comparison, agrees, fitted
+from scratchnmt.course.finding import Finding, departure, excerpts, first_departure, stopped
 from scratchnmt.course.mistakes import KEPT, NEGLIGIBLE, H, parts_of_u, step_output
 from scratchnmt.course.names import COURSE_NAMES
 from scratchnmt.course.recording import (
@@ -30,6 +30,7 @@ from scratchnmt.course.recording import (
 from scratchnmt.course.reference import Reference
 from scratchnmt.course.weights import oracle
 from scratchnmt.models import build_model
+from scratchnmt.text.ids import PAD
 
 PATHS = [
     # The equation, the value, the call that takes it, which input that is, and where it comes from.
@@ -88,6 +89,30 @@ def wrong_layers(weights: dict[str, Array]) -> Iterator[Finding]:
             cause = f"{layer} has the wrong sizes (e is {CONFIG.embed_size} here, and h is {H})."
         yours, ours = (f"shape {s}" if s else "none" for s in (theirs, shapes.get(name)))
         yield Finding(LAYERS[layer], name, cause, yours=yours, ours=ours)
+
+
+def wrong_padding(padding: dict[str, int | None]) -> Finding | None:
+    """No score shows this, since our weights start the row of <pad> at zero either way."""
+    for layer in SOURCE, TARGET:
+        if (index := padding.get(layer, PAD)) != PAD:
+            cause = (
+                f"{layer} is not told which id is <pad>, so it treats the padding as a word. "
+                "The assignment asks for `padding_idx`, which keeps that row from learning."
+            )
+            return Finding(LAYERS[layer], "padding_idx", cause, yours=str(index), ours=str(PAD))
+    return None
+
+
+def wrong_returned_scores(run: Run, ours: Reference) -> Finding | None:
+    """Nothing in the model reads the e_t that `step` returns, but the course's own checks do."""
+    for t, step in enumerate(ours.steps):
+        returned = run.returned("step", t).output(3)
+        if returned.value is not None and not agrees(returned.value, step.e, ours.inside):
+            hint = "The model's scores are right, but `step` should return e_t as its last result."
+            mistake = {"`step` returns alpha_t, from after the softmax, as its e_t.": step.alpha}
+            comparison = Comparison(6, "e_t", returned, step.e, hint, mistake, ours.inside)
+            return replace(departure(comparison), trial=run.trial.name, step=t + 1)
+    return None
 
 
 def reference_for(run: Run, weights: dict[str, Array], hidden_first: bool) -> Reference:
@@ -200,7 +225,7 @@ def variants(run: Run, ours: Reference) -> list[str]:
 
 
 def diagnose(recording: Recording) -> Diagnosis:
-    ragged, again, single, training = recording.runs
+    ragged, again, single, training, unmasked = recording.runs
     shapes = expected_shapes()
     usable = {name: w for name, w in recording.weights.items() if w.shape == shapes.get(name)}
     weights = {name: usable.get(name, np.zeros(shape)) for name, shape in shapes.items()}
@@ -212,10 +237,18 @@ def diagnose(recording: Recording) -> Diagnosis:
     if layer:
         return Diagnosis(earlier(layer, first_departure(ragged, ours)), [], seen)
     if found := wrong_evaluation(ragged, again, ours):
+        if ragged.had_no_mask and found.quantity == "e_t":
+            cause = "`step` is given None for enc_masks, so attention reads the padding."
+            found = replace(found, cause=cause)
+        return Diagnosis(found, [], seen)
+    if found := wrong_padding(recording.padding) or wrong_returned_scores(ragged, ours):
         return Diagnosis(found, [], seen)
     passed = [ragged.trial.name, again.trial.name]
-    for run in single, training:
+    for run in single, training, unmasked:
         if found := wrong_value(run, reference_for(run, weights, hidden_first)):
+            if run is unmasked:
+                cause = "`step` must accept None for enc_masks, as beam search gives it no mask."
+                found = replace(found, equation=6, cause=f"{cause} {stopped(run)}".strip())
             return Diagnosis(found, passed, seen)
         passed.append(run.trial.name)
     found = wrong_gradient(ragged, ours)

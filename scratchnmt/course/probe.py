@@ -9,6 +9,7 @@ nothing: see recording.py for what it writes.
 
 from __future__ import annotations
 
+import inspect
 import json
 import os
 import random
@@ -91,6 +92,7 @@ class Recorder:
     def __init__(self) -> None:
         self.calls: list[dict[str, Any]] = []
         self.makers: dict[Any, str] = {}  # the name of what made each node of autograd's graph
+        self.removes_mask = self.had_no_mask = False
 
     def sources(self, x: Any) -> list[str]:
         """The watched functions to which a gradient at x would flow next."""
@@ -130,6 +132,21 @@ class Recorder:
 
         setattr(owner, attribute, watched)
 
+    def watch_mask(self, model: Any) -> None:
+        """Note whether `step` is given a mask, and take it away in the trial that has none."""
+        step = model.step
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            given = inspect.signature(step).bind(*args, **kwargs)
+            given.apply_defaults()
+            if "enc_masks" in given.arguments:
+                self.had_no_mask |= given.arguments["enc_masks"] is None
+                if self.removes_mask:
+                    given.arguments["enc_masks"] = None
+            return step(*given.args, **given.kwargs)
+
+        model.step = watched
+
     def watch_squeeze(self, owner: Any) -> None:
         """Record each `squeeze` that names no axis and removes more than one."""
         squeeze: Callable[..., Any] = owner.squeeze
@@ -162,6 +179,8 @@ def build(request: dict[str, Any], recorder: Recorder) -> Any:
     for name, module in model.named_modules():
         if name in request["layers"]:
             recorder.watch(module, "forward", name)
+    if hasattr(model, "step"):
+        recorder.watch_mask(model)
     for name in "encode", "step":
         if hasattr(model, name):
             recorder.watch(model, name, name, is_method=True)
@@ -171,7 +190,7 @@ def build(request: dict[str, Any], recorder: Recorder) -> Any:
 def run(
     model: Any, trial: dict[str, Any], request: dict[str, Any], recorder: Recorder
 ) -> dict[str, Any]:
-    recorder.calls = []
+    recorder.calls, recorder.had_no_mask, recorder.removes_mask = [], False, trial["unmasked"]
     result: dict[str, Any] = {"calls": recorder.calls}
     source, target = Words(request["source_vocab"]), Words(request["target_vocab"])
     model.train(trial["training"])
@@ -187,6 +206,7 @@ def run(
             result["gradients"] = {name: gradient.tolist() for name, gradient in reached}
     except (Exception, SystemExit) as error:
         result["error"] = described(error)
+    result["had_no_mask"] = recorder.had_no_mask
     return result
 
 
@@ -201,6 +221,9 @@ def record(request: dict[str, Any]) -> dict[str, Any]:
         return {"error": described(error)}
     return {
         "weights": {name: parameter.tolist() for name, parameter in model.named_parameters()},
+        "padding": {
+            n: m.padding_idx for n, m in model.named_modules() if hasattr(m, "padding_idx")
+        },
         "runs": [run(model, trial, request, recorder) for trial in request["trials"]],
     }
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array
+from scratchnmt.course.limited import run_limited
 from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 
@@ -33,12 +34,17 @@ RESULTS = {"encode": 3, "step": 4}
 """How many tensors each returns: enc_hiddens, h and c; and h, c, O_t and e_t."""
 
 
+class WrongPython(UserError):
+    """No model can be run at all, which is no student's fault."""
+
+
 class Trial(NamedTuple):
     name: str
     sources: list[list[int]]  # the longest first, as packing requires
     targets: list[list[int]]
     training: bool = False
     backward: bool = False
+    unmasked: bool = False  # `step` is given None for `enc_masks`, as in the course's beam search
 
     @property
     def steps(self) -> int:
@@ -52,6 +58,7 @@ TRIALS = [
     Trial("a second evaluation", *BATCH),
     Trial("a batch of one", BATCH[0][:1], BATCH[1][1:2]),
     Trial("training mode", *BATCH, training=True),
+    Trial("a step without a mask", BATCH[0][:1], BATCH[1][1:2], unmasked=True),
 ]
 
 
@@ -93,6 +100,7 @@ class Run(NamedTuple):
     scores: Array | None
     gradients: dict[str, Array]
     error: str
+    had_no_mask: bool  # whether `step` was given None for `enc_masks`
 
     def named(self, name: str) -> list[Call]:
         return [call for call in self.calls if call.name == name]
@@ -122,6 +130,7 @@ class Run(NamedTuple):
 class Recording(NamedTuple):
     weights: dict[str, Array]
     runs: list[Run]  # one for each of TRIALS
+    padding: dict[str, int | None]  # the `padding_idx` of each layer that has that option
 
 
 def arrays(lists: dict[str, Any]) -> dict[str, Array]:
@@ -136,10 +145,11 @@ def parse(reply: dict[str, Any]) -> Recording:
             np.array(run["scores"], float) if "scores" in run else None,
             arrays(run.get("gradients", {})),
             run.get("error", ""),
+            run["had_no_mask"],
         )
         for trial, run in zip(TRIALS, reply["runs"], strict=True)
     ]
-    return Recording(arrays(reply["weights"]), runs)
+    return Recording(arrays(reply["weights"]), runs, reply["padding"])
 
 
 def find_python(named: str | None) -> str:
@@ -148,7 +158,7 @@ def find_python(named: str | None) -> str:
         return sys.executable if find_spec("torch") else shutil.which("python") or sys.executable
     found = shutil.which(os.path.expanduser(named))
     if found is None:
-        raise UserError(f"There is no program {named}. Give --python the path of a Python.")
+        raise WrongPython(f"There is no program {named}. Give --python the path of a Python.")
     return os.path.abspath(found)  # not resolved: a virtual environment's Python is a link
 
 
@@ -168,34 +178,36 @@ def run_probe(folder: Path, python: str | None, seconds: float) -> dict[str, Any
     with tempfile.TemporaryDirectory() as scratch:
         asked, answered = Path(scratch, "request.json"), Path(scratch, "recording.json")
         asked.write_text(json.dumps(request), encoding="utf-8")
-        try:
-            process = subprocess.run(
+        with Path(scratch, "errors").open("w+b") as errors:
+            status = run_limited(
                 [python, "-B", Path(__file__).with_name("probe.py"), asked, answered],
+                seconds,
                 cwd=folder,
-                env=os.environ | {"CUDA_VISIBLE_DEVICES": "", "PYTHONUTF8": "1"},
+                env={"CUDA_VISIBLE_DEVICES": "", "PYTHONUTF8": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                timeout=seconds,
+                stderr=errors,
             )
-        except subprocess.TimeoutExpired:
+            errors.seek(max(0, errors.seek(0, os.SEEK_END) - 4096))
+            last_words = errors.read().decode("utf-8", "replace")
+        if status is None:
             raise UserError(
                 f"The model in {folder.absolute()} did not finish within {seconds:g} seconds. "
                 "Look for an endless loop, or raise --time-limit."
-            ) from None
+            )
         if not answered.exists():
-            raise UserError(why_no_reply(python, process))
+            raise why_no_reply(python, status, last_words)
         reply: dict[str, Any] = json.loads(answered.read_text(encoding="utf-8"))
     if "error" in reply:
         raise UserError(f"Cannot build the model in {folder.absolute()}: {reply['error']}")
     return reply
 
 
-def why_no_reply(python: str, process: "subprocess.CompletedProcess[bytes]") -> str:
-    last_line = process.stderr.decode("utf-8", "replace").strip().rpartition("\n")[2]
+def why_no_reply(python: str, status: int, errors: str) -> UserError:
+    last_line = errors.strip().rpartition("\n")[2]
     if "No module named 'torch'" in last_line:
-        return (
+        return WrongPython(
             f"{python} has no PyTorch. Activate the assignment's environment, "
             "or name its Python with --python."
         )
-    return f"{python} stopped with status {process.returncode} before it had a result. {last_line}"
+    return UserError(f"{python} stopped with status {status} before it had a result. {last_line}")

@@ -13,7 +13,7 @@ NEEDED = (
     *SHOWN,
     *("filelock", "langcodes", "language_data", "latex2mathml", "lxml.etree", "markdown_it"),
     *("matplotlib", "pooch", "pygments", "regex", "requests", "rich", "sentencex"),
-    *("msgspec", "platformdirs", "threadpoolctl", "webencodings"),
+    *("msgspec", "platformdirs", "psutil", "threadpoolctl", "webencodings"),
 )
 
 

@@ -23,7 +23,7 @@ from tests.tiny import assert_close, softmax
 
 ROOT = Path(__file__).parents[2]
 RECORDED = gzip.decompress((ROOT / "tests/data/course-check/recording.json.gz").read_bytes())
-RAGGED, AGAIN, SINGLE, TRAINING = range(4)
+RAGGED, AGAIN, SINGLE, TRAINING, UNMASKED = range(5)
 
 
 @pytest.fixture
@@ -54,14 +54,14 @@ def crash(reply, trial, name):
 
 @pytest.mark.parametrize("hidden_first", [False, True])
 def test_the_reference_is_our_model(reply, hidden_first):
-    weights, (run, *_) = parse(reply)
+    weights, (run, *_), _ = parse(reply)
     expected = oracle(weights, run.trial.sources, run.trial.targets, hidden_first)
     assert_close(reference_for(run, weights, hidden_first).scores, expected.log_likelihoods)
 
 
 def test_a_right_model_passes(reply):
     finding, passed, variants = diagnose(parse(reply))
-    assert (finding, len(passed), variants) == (None, 5, ["(9) is [a; h]"])
+    assert (finding, len(passed), variants) == (None, 6, ["(9) is [a; h]"])
 
 
 def test_the_other_order_in_equation_9_passes_and_is_named(reply):
@@ -134,7 +134,10 @@ def test_a_detached_output_is_found_by_the_gradients(reply):
 
 def test_dropout_is_missed_in_training_and_noticed_at_test_time(reply):
     runs = reply["runs"]
-    for changed, cause in ([*runs[:3], runs[0]], "missing"), ([runs[3], *runs[1:]], "Only a tanh"):
+    for changed, cause in (
+        ([*runs[:3], runs[0], runs[4]], "missing"),
+        ([runs[3], *runs[1:]], "Only a tanh"),
+    ):
         finding = diagnose(parse(reply | {"runs": changed})).finding
         assert finding.equation == 11
         assert cause in finding.cause
@@ -165,6 +168,29 @@ def test_a_crash_is_placed_at_the_first_value_that_never_came(reply, before, equ
     assert "squeeze()" in finding.cause
 
 
+@pytest.mark.parametrize(("side", "equation"), [("source", 1), ("target", 5)])
+def test_an_embedding_without_padding_idx_is_found(reply, side, equation):
+    reply["padding"][f"model_embeddings.{side}"] = None
+    finding = diagnose(parse(reply)).finding
+    assert (finding.equation, finding.quantity) == (equation, "padding_idx")
+
+
+def test_alpha_returned_as_the_scores_is_found(reply):
+    calls(reply, RAGGED, "step")[0]["outputs"][3] = calls(reply, RAGGED, "softmax")[0]["outputs"][0]
+    finding = diagnose(parse(reply)).finding
+    assert finding.equation == 6 and "returns alpha_t" in finding.cause
+
+
+def test_a_mask_must_be_given_in_training_and_may_be_none_in_the_search(reply):
+    crash(reply, UNMASKED, "softmax")
+    finding = diagnose(parse(reply)).finding
+    assert finding.equation == 6 and "must accept None" in finding.cause
+    spoil(reply, [RAGGED, AGAIN], "softmax", "inputs", 0, lambda e: np.nan_to_num(e, neginf=0))
+    spoil(reply, [RAGGED, AGAIN], COMBINE, "inputs", 0, np.negative)
+    reply["runs"][RAGGED]["had_no_mask"] = True
+    assert "is given None" in diagnose(parse(reply)).finding.cause
+
+
 def check_course(*arguments):
     return CliRunner().invoke(main, ["check-course", *map(str, arguments)], catch_exceptions=False)
 
@@ -177,6 +203,25 @@ def test_the_command_prints_both_values_and_json(reply, monkeypatch):
     result = check_course(".", "--json")
     assert (result.exit_code, json.loads(result.stdout)["first_wrong_equation"]) == (1, 11)
     assert check_course(".").stdout in (ROOT / "docs/course.md").read_text(encoding="utf-8")
+
+
+def test_a_class_gets_a_result_for_each_folder(reply, monkeypatch, tmp_path):
+    replies, run_probe = {"right": json.loads(RECORDED), "wrong": reply}, recording.run_probe
+    spoil(reply, [RAGGED, AGAIN], "step", "outputs", 2, np.arctanh)
+    monkeypatch.setattr(
+        recording, "run_probe", lambda f, *x: replies.get(f.name) or run_probe(f, *x)
+    )
+    folders, path = ["absent", "wrong", "right"], tmp_path / "results.json"
+    result = check_course(*folders, "--gradescope", path, "--points", 13)
+    assert result.exit_code == 1
+    assert result.stdout.splitlines()[-3:] == [
+        "absent  cannot be run",
+        "wrong   wrong at (11), in O_t",
+        "right   right",
+    ]
+    assert [test["score"] for test in json.loads(path.read_text())["tests"]] == [0, 10, 13]
+    results = json.loads(check_course(*folders, "--json").stdout)["results"]
+    assert [(each["name"], each["ok"]) for each in results] == [*zip(folders, [False, False, True])]
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,15 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
+from scratchnmt.course import limited
 from scratchnmt.study.grading.submission import grade_here
 from scratchnmt.study.practice import BLANK
+from tests.study import classroom
 from tests.study.submissions import run, submission
 
 BIAS, DX = "rows(dy).sum(axis=0)", "return dy @ self.weight.value"
@@ -43,37 +46,43 @@ CLASS = [
         "lstm",
         [(FORGET, FORGET.replace("c[t] ", "c[t + 1] "))],
         "wrong",
-        0,
+        13 / 14,
         "forget gate (4.9) is wrong. It has the factor c where c_prev belongs.",
     ),
     (
         "lstm",
         [(FORGET, FORGET.replace(" * (1 - f)", ""))],
         "wrong",
-        0,
+        13 / 14,
         "forget gate (4.9) is wrong. It lacks the factor (1 - f).",
     ),
     (
         "lstm",
         [(" * (1 - tanh_c**2)", "")],
         "wrong",
-        0,
+        13 / 14,
         "cell (4.7) is wrong. It lacks the factor (1 - tanh(c)^2).",
     ),
-    ("lstm", [("dh[t] +=", "dh[t] =")], "wrong", 0, "A single step is right, and several are not"),
+    (
+        "lstm",
+        [("dh[t] +=", "dh[t] =")],
+        "wrong",
+        12 / 14,
+        "A single step is right, and several are not",
+    ),
     (
         "lstm",
         [("dc[t + 1] * f\n", "dc[t + 1]\n")],
         "wrong",
-        0,
+        13 / 14,
         "previous c (4.11) is wrong. It lacks the factor f.",
     ),
-    ("lstm", [("dc[last] += dfinal[1]", "")], "wrong", 0, "Check (4.18)"),
+    ("lstm", [("dc[last] += dfinal[1]", "")], "wrong", 13 / 14, "Check (4.18)"),
     (
         "gru",
         [("(h[t] - n)", "(n - h[t])")],
         "wrong",
-        0,
+        12 / 13,
         "update gate (12.7) is wrong. Its sign is wrong.",
     ),
     (
@@ -135,6 +144,60 @@ def test_a_submission_gets_its_verdict(name, changes, status, score, words):
     grade = grade_here(submission(Path("mine.py"), name, *changes), None)
     assert (grade.status, grade.score) == (status, pytest.approx(score))
     assert words in "".join([grade.message, grade.hint, *(mark.complaint for mark in grade.marks)])
+
+
+def graded(name, *changes):
+    return grade_here(submission(Path("mine.py"), name, *changes), None)
+
+
+@pytest.mark.parametrize("student", classroom.HONEST[10:])  # test_practice.py has the plain ones
+def test_right_work_that_resembles_finite_differences_gets_full_marks(student):
+    grade = graded(*student)
+    assert (grade.status, grade.score) == ("right", 1), grade.message
+
+
+@pytest.mark.parametrize("student", classroom.DIFFERENCES)
+def test_finite_differences_get_nothing(student):
+    grade = graded(*student)
+    assert (grade.status, grade.score) == ("numerical", 0), grade.message
+
+
+@pytest.mark.parametrize(("name", "slip", "equation"), classroom.SLIPS)
+def test_one_slip_costs_only_its_own_equation(name, slip, equation):
+    grade = graded(name, slip)
+    assert [each for each, ok in grade.equations.items() if not ok] == [equation]
+    assert grade.status == "wrong" and 0.75 <= grade.score < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        ("lstm", "return 0 * cache.x, 0 * dy[1]"),
+        ("gru", "return cache.x, dy[1]"),
+        ("attention", "return 0 * cache.queries, 0 * cache.states"),
+        ("scaled_attention", "return cache[:3]"),
+    ],
+)
+def test_a_pass_of_the_right_shapes_alone_gets_nothing(name, body):
+    assert graded(*classroom.instead(name, body)).score == 0
+
+
+def test_gradescope_gets_a_test_for_each_file_and_keeps_the_earlier_ones():
+    Path("results.json").write_text('{"tests": [{"name": "style", "score": 1}]}')
+    path = submission(Path("mine.py"), *classroom.SLIPS[3][:2])
+    run("gradcheck", path, "absent.py", "--gradescope", "results.json", "--points", 7)
+    style, lstm, absent = json.loads(Path("results.json").read_text())["tests"]
+    assert (style["score"], lstm["score"], lstm["max_score"], absent["score"]) == (1, 6.5, 7, 0)
+    assert re.search(r"forget gate \(4.9\) +WRONG", lstm["output"])
+    Path("grades.json").write_text("[1]")
+    assert "Name another" in run("gradcheck", "absent.py", "--gradescope", "grades.json").stderr
+    assert Path("grades.json").read_text() == "[1]"
+
+
+def test_the_time_limit_counts_computing_and_not_waiting():
+    starved = "import time\nfor _ in range(12): time.sleep(0.1); sum(range(10**6))"
+    assert limited.run_limited([sys.executable, "-S", "-c", starved], 1) == 0
+    assert limited.run_limited([sys.executable, "-S", "-c", "while 1: 0"], 0.2) is None
 
 
 def test_a_file_that_exits_or_crashes_costs_only_its_own_grade():

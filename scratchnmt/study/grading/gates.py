@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend import CPU, Array
-from scratchnmt.checking.checks import CHECKS, noise
-from scratchnmt.checking.gradcheck import Probe
+from scratchnmt.backend import Array
+from scratchnmt.checking.checks import CHECKS
 from scratchnmt.study.exercises import gru, lstm
+from scratchnmt.study.grading.bench import Bench
 
 HIDDEN = 4
 
@@ -23,26 +23,8 @@ STATES = {"lstm": ["previous h (4.12)", "previous c (4.11)"], "gru": ["previous 
 BETWEEN_STEPS = {"lstm": "(4.7), (4.11) and (4.12)", "gru": "(12.11)"}
 
 
-def gradients(kind: Any, ours: Probe, steps: int) -> dict[str, Array]:
-    """Those of a layer with our weights, for one sentence, when the final state is not used."""
-    x, initial = ours.inputs[0][:steps].copy(), ours.inputs[2].copy()
-    layer = kind(x.shape[-1], HIDDEN)
-    parameters = layer.parameters()
-    for name, parameter in ours.parameters.items():
-        parameters[name].value = parameter.value
-        parameters[name].grad = np.zeros_like(parameter.value)
-    with CPU.active():
-        _, cache = layer.forward(x, np.array([steps], np.int32), initial)
-        dx, dinitial = layer.backward((noise(steps, 1, HIDDEN), np.zeros_like(initial)), cache)[:2]
-    return {"x": dx, "initial": np.array(dinitial)} | {n: p.grad for n, p in parameters.items()}
-
-
-def factors(name: str, ours: Probe) -> dict[str, Any]:
+def factors(name: str, cache: Any) -> dict[str, Any]:
     """The values at the first step that a gate's gradient is, rightly or not, a product of."""
-    layer: Any = (lstm.LSTM if name == "lstm" else gru.GRU)(ours.inputs[0].shape[-1], HIDDEN)
-    for label, parameter in layer.parameters().items():
-        parameter.value = ours.parameters[label].value
-    cache = layer.forward(*ours.inputs)[1]
     if name == "lstm":
         values = dict(zip("ifgo", cache.gates[0]))
         values |= {"tanh(c)": np.tanh(cache.c[1]), "tanh(c_prev)": np.tanh(cache.c[0])}
@@ -74,9 +56,16 @@ def wrong_gate(name: str, kind: Any) -> str:
     if name not in GATES:
         return ""
     reference = CHECKS[name][0].kind
-    inputs = noise(3, 1, 5), np.array([3], np.int32), noise(len(STATES[name]), 1, HIDDEN)
-    probe = Probe(reference(5, HIDDEN), inputs)  # type: ignore[call-arg]
-    theirs, ours = (gradients(layer, probe, 1) for layer in (kind, reference))
+    bench = Bench(lstm.LSTM if name == "lstm" else gru.GRU, 5, HIDDEN)
+    x, doutputs = bench.draw(3, 1, 5), bench.draw(3, 1, HIDDEN)
+    initial = bench.draw(len(STATES[name]), 1, HIDDEN)
+
+    def gradients(layer: Any, steps: int) -> dict[str, Array]:
+        """For one sentence, when the final state is not used."""
+        dy, lengths = (doutputs[:steps], 0 * initial), np.array([steps], np.int32)
+        return bench.gradients(layer, dy, x=x[:steps], lengths=lengths, initial=initial)
+
+    theirs, ours = gradients(kind, 1), gradients(reference, 1)
 
     def wrong_parts(tensor: str, labels: list[str]) -> dict[str, tuple[Array, Array]]:
         parts = zip(*(x[tensor].reshape(len(labels), HIDDEN) for x in (theirs, ours)))
@@ -94,12 +83,12 @@ def wrong_gate(name: str, kind: Any) -> str:
     elif name == "gru" and GATES[name][2] in gates:
         gates.pop(GATES[name][0], None)  # the reset gate's is made from the candidate's
     if wrong := gates or wrong_parts("initial", STATES[name]):
-        known = factors(name, probe)
+        known = factors(name, bench.cache(x, np.array([3]), initial))
         return "\n".join(
             f"On a single step, the gradient of the {label} is wrong.{slip(*pair, known)}"
             for label, pair in wrong.items()
         )
-    if not np.allclose(gradients(kind, probe, 3)["x"], gradients(reference, probe, 3)["x"]):
+    if not np.allclose(gradients(kind, 3)["x"], gradients(reference, 3)["x"]):
         return (
             "A single step is right, and several are not. Check the order of the steps, and that "
             f"{BETWEEN_STEPS[name]} add to what the state's gradient already holds."

@@ -35,9 +35,12 @@ class Grade:
     exercise: str | None = None
     marks: list[Mark] = field(default_factory=list)
     missed: int = 0  # marks that could not be given, because of the failure
-    failure: str = ""  # "wrong", "unfinished", "error", "timeout" or "borrowed"
+    failure: str = ""  # "wrong", "unfinished", "error", "timeout", "borrowed" or "numerical"
     message: str = ""  # about the failure
     hint: str = ""  # about the wrong marks as a whole
+    equations: dict[str, bool] = field(
+        default_factory=dict
+    )  # which are right, if not all marks are
 
     @property
     def right(self) -> int:
@@ -45,7 +48,9 @@ class Grade:
 
     @property
     def score(self) -> float:
-        return self.right / max(1, len(self.marks) + self.missed)
+        """The share of the marks that are right, or of the equations if that is more."""
+        by_equation = sum(self.equations.values()) / max(1, len(self.equations))
+        return max(self.right / max(1, len(self.marks) + self.missed), by_equation)
 
     @property
     def status(self) -> str:
@@ -57,6 +62,11 @@ class Grade:
         if not self.failure:
             self.failure, self.message = failure, message
         return self
+
+    def void(self, failure: str, message: str) -> None:
+        """Take back every mark."""
+        self.marks, self.failure = [], ""
+        self.fail(failure, message)
 
 
 def gradient_marks(check: str, variant: str, report: Iterable[Verdict]) -> list[Mark]:

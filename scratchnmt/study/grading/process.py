@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from scratchnmt.course.limited import run_limited
 from scratchnmt.study.grading.marks import Grade, Mark
 
 START = """\
@@ -29,15 +30,14 @@ def grade_file(target: str, exercise: str | None, seconds: float | None, quiet: 
         return failed.fail("error", f"There is no file {target}. {cure}")
     with tempfile.TemporaryDirectory() as scratch:
         reply = Path(scratch, "grade.json")
-        try:
-            status = subprocess.run(
-                [sys.executable, "-c", START, target, exercise or "", reply, *sys.path],
-                stdin=subprocess.DEVNULL if quiet else None,
-                stdout=subprocess.DEVNULL if quiet else 2,
-                stderr=subprocess.DEVNULL if quiet else None,
-                timeout=seconds,
-            ).returncode
-        except subprocess.TimeoutExpired:
+        status = run_limited(
+            [sys.executable, "-c", START, target, exercise or "", reply, *sys.path],
+            seconds,
+            stdin=subprocess.DEVNULL if quiet else None,
+            stdout=subprocess.DEVNULL if quiet else 2,
+            stderr=subprocess.DEVNULL if quiet else None,
+        )
+        if status is None:
             return failed.fail(
                 "timeout",
                 f"{target} did not finish within {seconds:g} seconds. "

@@ -8,6 +8,7 @@ from typing import Any
 
 from scratchnmt.checking.gradcheck import TOLERANCE
 from scratchnmt.checking.verdict import table_row
+from scratchnmt.study.grading.gradescope import Result
 from scratchnmt.study.grading.marks import Grade, Mark
 
 WIDTH = 45  # of the longest tensor's name
@@ -25,12 +26,24 @@ def table(marks: list[Mark]) -> Iterator[str]:
 
 
 def complaints(grade: Grade) -> list[str]:
-    """The first for each tensor, and then the hint."""
+    """The first for each tensor, and then what is known of the equations."""
     first: dict[str, str] = {}
     for mark in grade.marks:
         if not mark.ok:
             first.setdefault(mark.tensor, f"{mark.title}, {mark.complaint}")
-    return [*first.values(), *filter(None, [grade.hint])]
+    return [*first.values(), *filter(None, [equation_table(grade), grade.hint])]
+
+
+def equation_table(grade: Grade) -> str:
+    rows = [f"  {name:{WIDTH}}  {'ok' if ok else 'WRONG'}" for name, ok in grade.equations.items()]
+    title = "Each equation, given your own results for those before it:"
+    return "\n".join([title, *rows]) if rows else ""
+
+
+def as_result(grade: Grade) -> Result:
+    """For Gradescope, which shows the student the name and the output."""
+    parts = [outcome(grade), grade.message, "\n".join(table(grade.marks)), *complaints(grade)]
+    return Result(grade.name, grade.score, "\n\n".join(filter(None, parts)))
 
 
 def summary(grades: list[Grade]) -> str:
@@ -58,6 +71,7 @@ def as_json(grades: list[Grade]) -> dict[str, Any]:
             "ok": grade.status == "right",
             "score": grade.score,
             "message": grade.message or grade.hint,
+            "equations": grade.equations,
             "marks": [
                 asdict(mark) | {"error": mark.error if math.isfinite(mark.error) else None}
                 for mark in grade.marks

@@ -17,8 +17,10 @@ from scratchnmt.checking.verdict import GradientError
 from scratchnmt.errors import UserError
 from scratchnmt.models import architecture
 from scratchnmt.models.files import is_file_name
+from scratchnmt.study.grading.equations import judge_equations
 from scratchnmt.study.grading.gates import wrong_gate
 from scratchnmt.study.grading.marks import Grade, gradient_marks
+from scratchnmt.study.grading.nudges import Nudged
 from scratchnmt.study.grading.tasks import WrongForward, answer_test, tasks
 
 
@@ -76,16 +78,22 @@ def mark_exercise(grade: Grade, path: Path, names: dict[str, Any], exercise: str
         grade.fail("error", f"{path} must define the {kind} {work[0].wanted}.")
         return
     answer = names[work[0].wanted]
-    with calls_to(answer_test(exercise)) as borrowed:
-        for task in work:
-            with students_code(grade, path, task.worth):
-                grade.marks += task.mark(answer)
+    try:
+        with calls_to(answer_test(exercise)) as borrowed:
+            for task in work:
+                with students_code(grade, path, task.worth):
+                    grade.marks += task.mark(answer)
+    except Nudged as sign:
+        cure = "Derive the gradient, and leave the differences to the checker."
+        grade.void("numerical", f"{path} takes finite differences: {sign}. {cure}")
+        return
     if borrowed:
-        grade.marks, grade.failure = [], ""
-        grade.fail("borrowed", f"{path} runs scratchnmt's own answer, in {borrowed[0]}.")
-    elif any(mark.tensor == "x" and not mark.ok for mark in grade.marks):
-        with suppress(Exception):  # code that suits only the sizes of the check gets no hint
-            grade.hint = wrong_gate(exercise, answer)
+        grade.void("borrowed", f"{path} runs scratchnmt's own answer, in {borrowed[0]}.")
+    elif grade.score < 1 and not grade.failure:
+        with suppress(Exception):  # code that suits only the sizes of the check gets no more
+            grade.equations = judge_equations(exercise, answer)
+            if any(mark.tensor == "x" and not mark.ok for mark in grade.marks):
+                grade.hint = wrong_gate(exercise, answer)
 
 
 def mark_example(grade: Grade, path: Path, example: Callable[[], Any]) -> None:

@@ -17,6 +17,7 @@ from scratchnmt.checking.verdict import GradientError
 from scratchnmt.layers import Layer
 from scratchnmt.study.grading.cases import CASES, Case
 from scratchnmt.study.grading.marks import Mark, gradient_marks, value_mark
+from scratchnmt.study.grading.nudges import watching_for_nudges
 from scratchnmt.study.practice import FORWARD, find_exercise
 
 PACKAGE = Path(__file__).parents[2]
@@ -69,6 +70,8 @@ def layer_task(name: str, check: Check) -> Task:
             return values
         if wrong := [value.complaint for value in values if not value.ok]:
             raise WrongForward(f"forward no longer computes {check.kind.__name__}. {wrong[0]}")
+        with watching_for_nudges(probe.parameters):
+            probe.backward(0.0)
         return gradient_marks(name, check.variant, probe.report())
 
     return Task(check.kind.__name__, len(outputs if name == forward_name else ours.tensors), mark)
