@@ -42,13 +42,15 @@ def command(
 ) -> None:
     """Compare models, overall and by source length.
 
-    Each model translates the same test set, and is scored by BLEU and chrF. A paired bootstrap
-    tests each against the first: p below 0.05 means that the choice of test sentences is unlikely
-    to explain the difference. It says nothing of how much another training seed would change.
+    Each model translates the same test set, and is scored by BLEU and chrF. Runs that differ only
+    in --seed form a group, and each group is tested against the first: p below 0.05 means that
+    neither the seeds nor the choice of test sentences is likely to explain the difference. That
+    takes at least two runs in each group, and three or more are better.
     """
     from scratchnmt.decoding.translator import load
     from scratchnmt.evaluation.compare import compare, lengthened
     from scratchnmt.evaluation.plots import figure_path, plot_comparison
+    from scratchnmt.evaluation.seeds import group_by_seed
 
     path, device = figure_path(output) if output else None, flags.take_device(given)
     translators = [load(model, **device) for model in models]
@@ -61,7 +63,8 @@ def command(
         log.info("Translating %s lines with %s", f"{len(pairs):,}", model)
         systems.append((model, translator.translate(pairs.source, warn=False, **given)))
 
-    comparison = compare(systems, pairs, len(test), lowercase, first.languages[1])
+    seeds = group_by_seed([first, *others])
+    comparison = compare(systems, pairs, len(test), lowercase, first.languages[1], seeds)
     click.echo(json.dumps(as_object(comparison)) if as_json else "\n".join(tables(comparison)))
     if path:
         plot_comparison(comparison, path)
@@ -91,33 +94,61 @@ def as_object(comparison: "Comparison") -> dict[str, Any]:
         bands = [asdict(band) for band in comparison.bands]
         for title, results in comparison.results.items():
             metric, result = title.lower(), results[index]
-            model |= fields(metric, result.overall) | {f"{metric}_p_value": result.p_value}
+            model |= fields(metric, result.overall) | {f"{metric}_p_value": None}
             for band, score in zip(bands, result.by_length):
                 band |= fields(metric, score)
         model["by_length"] = bands
+    groups: list[dict[str, Any]] = [
+        {"models": [comparison.names[run] for run in runs]} for runs in comparison.groups
+    ]
+    for title, group_results in comparison.group_results.items():
+        for group, runs, judged in zip(groups, comparison.groups, group_results):
+            group |= {f"{title.lower()}_{key}": value for key, value in asdict(judged).items()}
+            for run in runs:
+                models[run][f"{title.lower()}_p_value"] = judged.p_value
     return {
         "sentences": comparison.sentences,
         "length_unit": comparison.unit,
         "signature": comparison.signatures["BLEU"],
         "chrf_signature": comparison.signatures["chrF"],
         "models": models,
+        "groups": groups,
     }
 
 
 def overall_cells(result: "Result") -> list[str]:
-    score, p = result.overall, "" if result.p_value is None else f"{result.p_value:.3f}"
-    return [f"{score.value:.2f}", f"{score.low:.1f}-{score.high:.1f}", p]
+    score = result.overall
+    return [f"{score.value:.2f}", f"{score.low:.1f}-{score.high:.1f}"]
+
+
+def group_table(comparison: "Comparison") -> Iterator[str]:
+    names, groups = comparison.names, comparison.groups
+    if max(map(len, groups)) > 1:
+        rows = [["Across seeds", "runs"], *([names[runs[0]], str(len(runs))] for runs in groups)]
+        for title, results in comparison.group_results.items():
+            rows[0] += [title, "sd", "p"]
+            for row, result in zip(rows[1:], results):
+                figures = (result.mean, 2), (result.deviation, 2), (result.p_value, 3)
+                row += ["" if x is None else f"{x:.{digits}f}" for x, digits in figures]
+        yield from ["", *aligned(rows)]
+    tested = [result.p_value is not None for result in comparison.group_results["BLEU"][1:]]
+    if any(tested):
+        yield f"p is for the difference from the seeds of {names[0]}."
+    if not tested:
+        yield "These are runs of one recipe, so their differences are chance."
+    elif not all(tested):
+        yield "One run cannot show that a difference is real. Train again with --seed 2 and 3."
 
 
 def tables(comparison: "Comparison") -> Iterator[str]:
     names, bands, results = comparison.names, comparison.bands, comparison.results
     rows = [[f"{comparison.sentences:,} sentences"], *([name] for name in names)]
     for title in results:
-        for row, cells in zip(rows, [[title, "95%", "p"], *map(overall_cells, results[title])]):
+        for row, cells in zip(rows, [[title, "95%"], *map(overall_cells, results[title])]):
             row += cells
     yield from aligned(rows)
     if len(names) > 1:
-        yield f"p is for the difference from {names[0]}, by paired bootstrap."
+        yield from group_table(comparison)
     for title in results:
         rows = [[f"{title} by source {comparison.unit}", *map(str, bands)]]
         rows.append(["(lines)", *(f"{band.lines:,}" for band in bands)])

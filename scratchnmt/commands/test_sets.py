@@ -36,8 +36,12 @@ def take_test_set(
     from scratchnmt.corpus.languages import warn_if_reversed
     from scratchnmt.corpus.locate import files_of, stated_languages
     from scratchnmt.corpus.report import first_pair
-    from scratchnmt.corpus.splits import DataSpec, read_aligned
-    from scratchnmt.training.data.held_out import choose_split, warn_if_trained_on
+    from scratchnmt.corpus.splits import DataSpec, has_split, read_aligned
+    from scratchnmt.training.data.held_out import (
+        choose_split,
+        refuse_if_trained_on,
+        warn_if_trained_on,
+    )
 
     files, split = given.pop("test"), given.pop("split")
     named = {name: given.pop(name) for name in ("data", "pair", "columns", "quoting", "encoding")}
@@ -55,6 +59,9 @@ def take_test_set(
         warn_if_reversed(first.languages, languages)
     for line in first_pair(pairs.source[0], pairs.target[0], languages or first.languages):
         click.echo(line, err=True)
+    if not files and split == "dev" and not has_split(spec, "dev"):
+        for other in folders[1:]:
+            refuse_if_trained_on(pairs, other, folders[0])
     if files or split != "train":
         for folder in dict.fromkeys(folders):
             warn_if_trained_on(pairs, folder, None if files else spec, split)

@@ -76,7 +76,7 @@ def _without_row_numbers(rows: list[Row], header: Row) -> list[str]:
     """The header, with a blank for an `Id` or a `No` that is not Indonesian or Norwegian."""
     labels, cells = [words_of(cell.strip(" ."), _LABEL) for cell in header[1]], list(header[1])
     for i, label in enumerate(labels):
-        if label in _ROW_NUMBERS and len(cells) > 2:
+        if label in _ROW_NUMBERS:
             below = [row[i].strip() for n, row in rows if n > header[0] and len(row) > i]
             has_rival = closest(label, labels[:i] + labels[i + 1 :])
             pattern = (

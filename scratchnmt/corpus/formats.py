@@ -16,8 +16,9 @@ from scratchnmt.corpus.delimited import Row
 from scratchnmt.corpus.files import TextFile
 from scratchnmt.corpus.records import FindColumns, as_rows, as_text, rows_of
 from scratchnmt.errors import UserError
+from scratchnmt.text.lines import MAX_LINE_CHARS
 
-_ARRAY_OF_RECORDS = rb"[^\w{\[]*\[[\s\0]*[\[{]"  # after any byte-order mark, in UTF-8 or UTF-16
+_ARRAY_OF_RECORDS = r"\s*\[\s*[\[{]"
 
 Values = Iterator[tuple[int, Any]]  # each with its line or its number
 Reader = Callable[[TextFile, str | None, FindColumns], Iterator[Row]]
@@ -30,7 +31,7 @@ def _json(file: TextFile, encoding: str | None) -> Values:
     number = 0
     try:
         with file.open() as stream:
-            if _is_one_value(start := stream.read(256), file, encoding):
+            if _is_one_value(start := stream.read(MAX_LINE_CHARS), encoding):
                 text, _ = webencodings.decode(start + stream.read(), encoding or "utf-8", "strict")
                 yield from _values(text)
                 return
@@ -46,13 +47,14 @@ def _json(file: TextFile, encoding: str | None) -> Values:
         ) from None
 
 
-def _is_one_value(start: bytes, file: TextFile, encoding: str | None) -> bool:
-    """Or may be: the first line of a file of long lines is cut short, and is no value either."""
+def _is_one_value(start: bytes, encoding: str | None) -> bool:
+    """Or may be: a very long first line is cut short here, and so is no value either."""
+    text, _ = webencodings.decode(start, encoding or "utf-8", "replace")
     try:
-        json.loads(next(filter(str.strip, file.lines(encoding)), "{}"))
+        json.loads(text.lstrip().partition("\n")[0] or "{}")
     except ValueError:
         return True
-    return re.match(_ARRAY_OF_RECORDS, start) is not None
+    return re.match(_ARRAY_OF_RECORDS, text) is not None
 
 
 def _values(text: str) -> Values:

@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
+from statistics import mode
 
 from scratchnmt.corpus import columns as rules
 from scratchnmt.corpus.delimited import QUOTINGS, Row, first_rows, split_rows
@@ -36,6 +37,7 @@ def read_table(
         return rules.find_columns(file, rows, rules.find_header(rows, pair, names), pair, names)[0]
 
     rows: Iterable[Row]
+    mark = ""
     if reader := READERS.get(file.suffix):
         filled = (row for row in reader(file, encoding, find) if "".join(row[1]).strip())
         rows = chain(head := list(islice(filled, _HEAD_ROWS)), filled)
@@ -57,11 +59,19 @@ def read_table(
         )
     if not header and rules.stands_out(head):
         log.warning(f"{file}: if line {head[0][0]} is a header, name its cells in --columns.")
-    return _collect(file, rows, header[0] if header else 0, places, languages or UNNAMED)
+    # A comma in a sentence that lacks its quotes moves the rest of the row along.
+    usual = mode(sorted(len(cells) for _, cells in head))
+    width = max(usual, len(header[1]) if header else 0) if mark in (",", ";") else None
+    return _collect(file, rows, header[0] if header else 0, places, width, languages or UNNAMED)
 
 
 def _collect(
-    file: TextFile, rows: Iterable[Row], header: int, columns: Sequence[int], languages: Two
+    file: TextFile,
+    rows: Iterable[Row],
+    header: int,
+    columns: Sequence[int],
+    width: int | None,
+    languages: Two,
 ) -> Table:
     source, target, lines, widths = [], [], array("l"), set()
     skipped: dict[str, list[int]] = {}
@@ -74,6 +84,8 @@ def _collect(
             skipped.setdefault("overlong line", []).append(number)
         elif len(cells) <= max(columns):
             skipped.setdefault("too few cells", []).append(number)
+        elif width and "".join(cells[width:]).strip():
+            skipped.setdefault("too many cells: quote the sentences", []).append(number)
         else:
             source.append(cells[columns[0]].strip())
             target.append(cells[columns[1]].strip())

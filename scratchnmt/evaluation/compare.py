@@ -8,8 +8,10 @@ import numpy as np
 from sacrebleu.metrics.chrf import CHRF
 
 from scratchnmt.backend import Array
+from scratchnmt.corpus.scripts import in_one_form
 from scratchnmt.decoding.metrics import bleu_metric, bleu_tokenizer, signature
 from scratchnmt.evaluation.bootstrap import Metric, Score, interval, line_counts, p_value, resampled
+from scratchnmt.evaluation.seeds import t_test
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.sentences import join_sentences
 
@@ -21,8 +23,16 @@ class Result:
     """One system under one metric."""
 
     overall: Score
-    p_value: float | None  # of its difference from the first system, which has none
     by_length: list[Score]
+
+
+@dataclass(frozen=True)
+class GroupResult:
+    """Runs that differ only in their seed, under one metric."""
+
+    mean: float
+    deviation: float | None  # the standard one, between the runs
+    p_value: float | None  # of the difference from the first group, if both have several runs
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,8 @@ class Comparison:
     bands: list[Band]
     results: dict[str, list[Result]]  # for BLEU and chrF, in the order of the names
     signatures: dict[str, str]
+    groups: list[list[int]]  # indices into the names
+    group_results: dict[str, list[GroupResult]]
 
 
 def joined(pairs: Pairs, size: int) -> Pairs:
@@ -91,8 +103,9 @@ def compare(
     sentences: int,
     lowercase: bool = False,
     language: str = "",
+    seeds: list[list[int]] | None = None,
 ) -> Comparison:
-    """Score each named system's translations of `pairs`.
+    """Score each named system's translations of `pairs`. `seeds` groups the runs of one recipe.
 
     Only the first `sentences` count overall. The rest, from `lengthened`, repeat their text, which
     would pass for new evidence in the significance test.
@@ -101,7 +114,7 @@ def compare(
         if len(lines) != len(pairs):  # sacreBLEU would score the shorter list in silence
             raise ValueError(f"{name} has {len(lines)} translations for {len(pairs)} references")
     lengths, unit = source_lengths(pairs.source)
-    groups = group_by_length(lengths)
+    groups, seeds = group_by_length(lengths), seeds or [[i] for i in range(len(systems))]
     bands = [
         Band(int(found.min()), int(found.max()), float(found.mean()), len(found))
         for found in (lengths[group] for group in groups)
@@ -110,18 +123,31 @@ def compare(
         "BLEU": bleu_metric(pairs.target, lowercase, language),
         "chrF": CHRF(lowercase=lowercase),
     }
-    results = {}
+    results, group_results = {}, {}
     for title, metric in metrics.items():
-        counts = np.array([line_counts(metric, lines, pairs.target) for _, lines in systems])
+        counts = np.array(
+            [line_counts(metric, *in_one_form(lines, pairs.target)) for _, lines in systems]
+        )
         overall = resampled(metric, counts[:, :sentences])
         by_length = [resampled(metric, counts[:, group]) for group in groups]
         results[title] = [
-            Result(
-                interval(scores),
-                p_value(scores, overall[0]) if index else None,
-                [interval(band[index]) for band in by_length],
-            )
+            Result(interval(scores), [interval(band[index]) for band in by_length])
             for index, scores in enumerate(overall)
         ]
+        group_results[title] = [
+            _judged(overall[runs], overall[seeds[0]] if index else None)
+            for index, runs in enumerate(seeds)
+        ]
     signatures = {title: signature(metric) for title, metric in metrics.items()}
-    return Comparison([name for name, _ in systems], sentences, unit, bands, results, signatures)
+    names = [name for name, _ in systems]
+    return Comparison(names, sentences, unit, bands, results, signatures, seeds, group_results)
+
+
+def _judged(runs: Array, baseline: Array | None) -> GroupResult:
+    """From scores (runs, 1 + RESAMPLES). Neither the seeds nor the sentences may explain a gap."""
+    scores, p = runs[:, 0], None
+    if baseline is not None and min(len(runs), len(baseline)) > 1:
+        p = max(t_test(scores, baseline[:, 0]), p_value(runs.mean(axis=0), baseline.mean(axis=0)))
+    return GroupResult(
+        float(scores.mean()), float(scores.std(ddof=1)) if len(runs) > 1 else None, p
+    )

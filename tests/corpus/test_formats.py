@@ -200,3 +200,9 @@ def test_a_zip_from_opus(tmp_path):
     assert read(path).pairs == FR_EN
     with pytest.raises(UserError, match="--pair fr-en"):
         read(path, None)
+
+
+def test_a_row_that_a_stray_comma_has_moved_along_is_no_pair(tmp_path):
+    text = "fr,en\nOui.,Yes.\nOui, merci.,Yes thanks.\nNon.,No.,\nBon.,Good.\n"
+    table = read(written(tmp_path / "a.csv", text))
+    assert (table.pairs.target, table.skipped.total()) == (["Yes.", "No.", "Good."], 1)

@@ -14,6 +14,7 @@ from scratchnmt.decoding.metrics import all_scores
 from scratchnmt.evaluation import bootstrap as module
 from scratchnmt.evaluation.bootstrap import p_value
 from scratchnmt.evaluation.compare import compare, group_by_length, lengthened
+from scratchnmt.evaluation.seeds import t_test
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, build_model
 from scratchnmt.storage.folder import Metadata, write_metadata, write_weights
@@ -65,24 +66,37 @@ def test_scores_are_sacrebleus_overall_and_in_each_band(lowercase):
             assert score.value == all_scores(*zip(*rows), lowercase)[key]
 
 
-def test_only_a_real_difference_is_significant():
+def p_values(references, first, second):
+    seeds = [list(range(len(first))), list(range(len(first), len(first) + len(second)))]
+    comparison = compared(references, *first, *second, seeds=seeds)
+    return [results[1].p_value for results in comparison.group_results.values()]
+
+
+def test_a_difference_must_be_larger_than_that_between_seeds():
     references = sentences(60)
-    baseline, worse = with_errors(references, 0.2, 1), with_errors(references, 0.4, 2)
-    one_line_better = [references[0], *baseline[1:]]
-    comparison = compared(references, baseline, baseline, one_line_better, worse)
-    for results in comparison.results.values():
-        first, same, nearly, different = (result.p_value for result in results)
-        assert (first, same, different) == (None, 1, 1 / 200)
-        assert 0.2 < nearly < 1
+
+    def runs(*rates):
+        return [with_errors(references, rate, int(1000 * rate)) for rate in rates]
+
+    assert max(p_values(references, runs(0.2, 0.21, 0.22), runs(0.4, 0.41, 0.42))) < 0.01
+    assert min(p_values(references, runs(0.1, 0.3, 0.5), runs(0.2, 0.4, 0.6))) > 0.3
+    assert p_values(references, runs(0.1), runs(0.5, 0.51)) == [None, None]
+    assert p_values(references, runs(0.1, 0.1), runs(0.1, 0.1)) == [1, 1]
 
 
-def test_the_test_is_paired():
+def test_and_than_that_between_test_sets_which_are_paired():
     references = sentences(60)
     uneven = [with_errors([line], i % 2 * 0.7, i)[0] for i, line in enumerate(references)]
+    one_line_better = [*uneven[:-1], references[-1]]
+    assert min(p_values(references, [uneven] * 2, [one_line_better] * 2)) > 0.2
     one_word_less = [line.rpartition(" ")[0] for line in uneven]
-    first, second = compared(references, uneven, one_word_less).results["chrF"]
-    assert first.overall.low < second.overall.value < first.overall.value
-    assert second.p_value < 0.01
+    assert p_values(references, [uneven] * 2, [one_word_less] * 2)[1] < 0.01
+
+
+@pytest.mark.parametrize(("size", "t"), [(2, 4.303), (3, 2.776), (11, 2.086)])
+def test_the_t_test_agrees_with_the_tables(size, t):
+    sample = np.arange(size) / np.arange(size).std(ddof=1)
+    assert t_test(sample, sample + t * (2 / size) ** 0.5) == pytest.approx(0.05, abs=1e-4)
 
 
 def test_p_is_two_sided():
@@ -167,9 +181,9 @@ def test_the_table_and_the_figure_show_each_model(run):
     )
     rows = [line.split()[1:] for line in table.splitlines() if line.startswith("$two$")]
     two = found["models"][1]
-    assert rows[0][3::2] == [f"{two['chrf']:.2f}", f"{two['chrf_p_value']:.3f}"]
+    assert rows[0][2] == f"{two['chrf']:.2f}" and "One run cannot show" in table
     assert rows[2] == [f"{band['chrf']:.1f}" for band in two["by_length"]]
-    assert found["models"][2]["chrf_p_value"] == 1
+    assert found["models"][2]["chrf_p_value"] is None
     assert {"one", "$two$", "source length in words"} <= set(ET.parse("f.svg").getroot().itertext())
 
 
@@ -187,6 +201,18 @@ def test_a_mistake_is_reported_before_anything_is_translated(run, arguments, mes
     assert result.exit_code == 1
     assert message in result.stderr
     assert "Translating" not in result.stderr
+
+
+def test_runs_that_differ_only_in_their_seed_are_judged_together(run, tmp_path):
+    for n, (name, lr, seed) in enumerate(zip("abcde", [1, 2, 1, 2, 2], [1, 1, 2, 2, 2])):
+        training = {"options": {"lr": lr, "seed": seed}, "fingerprint": {"dev source": name}}
+        save_model(name, tmp_path, n, training=training)
+    found = json.loads(run("compare a b c d e --data . --json").stdout)
+    (first, second), models = found["groups"], found["models"]
+    assert (first["models"], second["models"]) == (["a", "c"], ["b", "d"])
+    assert first["chrf_mean"] == pytest.approx((models[0]["chrf"] + models[2]["chrf"]) / 2)
+    assert f"{second['chrf_p_value']:.3f}" in run("compare a b c d --data .").stdout
+    assert "runs of one recipe" in run("compare a c --data .").stdout
 
 
 def test_an_unfair_comparison_gets_a_warning(run, tmp_path):

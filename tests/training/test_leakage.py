@@ -18,7 +18,7 @@ from scratchnmt.storage.folder import read_metadata
 from scratchnmt.training.data import prepare
 from scratchnmt.training.data.augment import joined
 from scratchnmt.training.data.cache import read_cache
-from tests.runs import as_flags, command, corpus, fluent, rows, train
+from tests.runs import as_flags, command, corpus, fluent, refusal, rows, train
 from tests.runs import settings as flags_for
 
 SPELLINGS = [
@@ -120,3 +120,10 @@ def test_mixed_forms_are_mended_but_a_run_that_began_with_them_resumes(tmp_path,
         folder = train(tmp_path / "model", data=data, max_steps=1)
     shutil.rmtree(folder / "cache")
     assert rows(scratchnmt.train(out=folder, resume=True, max_steps=2))[-1]["step"] == 2
+
+
+def test_seeds_are_not_scored_on_pairs_that_one_of_them_trained_on(tmp_path):
+    data = write(tmp_path / "a", train=pairs(range(100)))
+    models = [train(tmp_path / str(n), data=data, seed=n, max_steps=1) for n in (1, 2)]
+    for name in "compare", "evaluate":
+        assert "held out" in refusal(name, *models, "--data", data, "--split", "dev")

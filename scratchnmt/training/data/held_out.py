@@ -67,6 +67,15 @@ def warn_if_trained_on(test: Pairs, folder: Path, spec: DataSpec | None, split: 
         )
 
 
+def refuse_if_trained_on(dev: Pairs, folder: Path, first: Path) -> None:
+    """Each seed holds out pairs of its own, and trains on most of those of another."""
+    if not _is_dev_set(dev, read_metadata(folder)) and (n := _count_trained_on(dev.source, folder)):
+        raise UserError(
+            f"{folder} trained on {n:,} of the {len(dev):,} pairs that {first} held out. "
+            "Give a test set that neither has seen, with --test SRC TGT."
+        )
+
+
 def _is_dev_set(pairs: Pairs, model: Metadata) -> bool:
     known = model.training.get("fingerprint", {})
     hashes = {"dev source": content_hash(pairs.source), "dev target": content_hash(pairs.target)}
