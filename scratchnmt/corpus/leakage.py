@@ -14,7 +14,7 @@ from scratchnmt.text.privacy import wording
 
 NO_PAIRS = Pairs([], [])
 
-_BETWEEN_SENTENCES = regex.compile(r"\p{Sentence_Terminal}(?!\d)\W*+(?=\w)")
+_BETWEEN_SENTENCES = regex.compile(r"\p{Sentence_Terminal}(?!\d)\W*")
 
 
 class History(NamedTuple):
@@ -56,5 +56,5 @@ def held_out_splits(spec: DataSpec, languages: tuple[str, str]) -> list[Pairs]:
 
 
 def _parts(line: str) -> list[str]:
-    parts = _BETWEEN_SENTENCES.split(line)
-    return [wording(part) for part in parts if part] if len(parts) > 1 else []
+    parts = list(filter(None, _BETWEEN_SENTENCES.split(line)))
+    return list(map(wording, parts)) if len(parts) > 1 else []
