@@ -1,69 +1,110 @@
-"""Many clients use `scratchnmt serve` at once, on loopback. Each answer is held to `translate`'s.
+"""`scratchnmt serve` on loopback: its rate for one client and for many, and what a heavy request
+costs the others. Each answer is held to `translate`'s.
 
 python benchmarks/serving.py MODEL FILE
 
-It needs libretranslatepy, and Linux for the server's memory.
+It needs libretranslatepy.
 """
 
+import random
 import re
+import statistics
 import subprocess
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
-from pathlib import Path
 
 import click
+import psutil
+import requests
 from libretranslatepy import LibreTranslateAPI
 
+from scratchnmt.serving.api import MOST_ALTERNATIVES
+from scratchnmt.serving.app import MOST_BYTES
+from scratchnmt.serving.fields import MOST_CHARS, MOST_TEXTS
+from scratchnmt.serving.pages import PAGE_CHARS
 from scratchnmt.text.lines import read_lines
 
 PROGRAM = [sys.executable, "-m", "scratchnmt"]
 
 
-def megabytes(process: subprocess.Popen[str]) -> int:
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) // 1000
+def heavy_requests(lines: list[str], pair: dict[str, str]) -> dict[str, tuple[str, dict]]:
+    """The route and the arguments of each, all at the limits."""
+    endless = re.sub(r"[^\w ]|\d", "", "".join(lines * 20))[:MOST_CHARS]
+    shuffled = "".join(random.Random(0).sample(endless, len(endless)))
+    upload = "\n".join(lines * 100).encode()[: MOST_BYTES - 1000].rpartition(b"\n")[0]
+
+    def texts(text: str, number: int) -> tuple[str, dict]:
+        size = len(text) // number
+        q = [text[n * size : (n + 1) * size] for n in range(number)]
+        return "translate", {"json": pair | {"q": q, "alternatives": MOST_ALTERNATIVES}}
+
+    return {
+        "1,000 texts": texts(endless, MOST_TEXTS),
+        "10 endless sentences": texts(endless, 10),
+        "one line of nonsense": texts(re.sub("(.{999}).", "\\1。", shuffled), 1),
+        "a file": ("translate_file", {"data": pair, "files": {"file": ("a.txt", upload)}}),
+        "the page": ("attention", {"json": {"q": endless[0] * PAGE_CHARS}}),
+        "an explanation": ("explain", {"data": {"q": endless[:240]}}),
+    }
 
 
 @click.command(help=__doc__)
 @click.argument("model")
 @click.argument("file")
 @click.option("--clients", default=16)
-@click.option("--seconds", default=60.0)
+@click.option("--seconds", default=15.0, help="For each of the two rates.")
 def main(model: str, file: str, clients: int, seconds: float) -> None:
     lines = list(read_lines(file))
     right = subprocess.check_output([*PROGRAM, "translate", model, "-i", file], encoding="utf-8")
-    right = right.split("\n")
+    right, tally = right.split("\n"), Counter()
     words = [*PROGRAM, "serve", model, "--port", "0"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, encoding="utf-8") as server:
         try:
-            api = LibreTranslateAPI(re.search(r"http://\S+", server.stderr.readline())[0])
-            source = api.languages()[0]
-            turns, end = count(), time.monotonic() + seconds
+            url = re.search(r"http://\S+", server.stderr.readline())[0]
+            api, pool = LibreTranslateAPI(url), ThreadPoolExecutor(clients + 1)
+            pool.submit(server.stderr.read)
+            first = api.languages()[0]
+            pair = {"source": first["code"], "target": first["targets"][0]}
 
-            def client() -> Counter[str]:
-                tally = Counter()
-                while time.monotonic() < end:
-                    n = next(turns) % len(lines)
-                    try:
-                        found = api.translate(lines[n], source["code"], source["targets"][0], 60)
-                        tally["the same" if found == right[n] else "different"] += 1
-                    except OSError:
-                        tally["errors"] += 1
-                return tally
+            def client(turns, goes_on) -> list[float]:
+                """How long it waited for each answer."""
+                waits = []
+                while goes_on():
+                    n, start = next(turns) % len(lines), time.perf_counter()
+                    found = api.translate(lines[n], *pair.values(), 600)
+                    waits.append(time.perf_counter() - start)
+                    tally["the same" if found == right[n] else "different"] += 1
+                return waits
 
-            with ThreadPoolExecutor(clients) as pool:
-                running, memory = [pool.submit(client) for _ in range(clients)], []
-                for _ in range(6):
-                    time.sleep(seconds / 6)
-                    memory.append(megabytes(server))
+            def rate(clients: int) -> float:
+                turns, start = count(), time.monotonic()
+                jobs = [
+                    pool.submit(client, turns, lambda: time.monotonic() < start + seconds)
+                    for _ in range(clients)
+                ]
+                return sum(len(job.result()) for job in jobs) / (time.monotonic() - start)
+
+            api.translate(lines[0], *pair.values())
+            one, many = rate(1), rate(clients)
+            print(f"Sentences a second: {one:.0f} for 1 client, {many:.0f} for {clients}.", end=" ")
+            print(f"The ratio is {many / one:.2f}.")
+            for name, (route, arguments) in heavy_requests(lines, pair).items():
+                heavy = pool.submit(requests.post, url + route, **arguments)
+                waits = client(count(), lambda heavy=heavy: not heavy.done())
+                answer = heavy.result()
+                print(
+                    f"{name:22} status {answer.status_code} after {sum(waits):5.1f} s."
+                    f" Others waited {statistics.median(waits):.2f} s, at most {max(waits):.2f} s.",
+                    flush=True,
+                )
+            megabytes = psutil.Process(server.pid).memory_info().rss / 1e6
         finally:
             server.terminate()
-    tally = sum((each.result() for each in running), Counter())
-    print(*(f"{name}: {tally[name]:,}" for name in ("the same", "different", "errors")), sep=", ")
-    print("The server's memory in MB, at each sixth of the time:", *memory)
+    print(f"The same as translate's: {tally['the same']:,}. Different: {tally['different']:,}.")
+    print(f"The server's memory at the end: {megabytes:.0f} MB.")
 
 
 if __name__ == "__main__":

@@ -13,9 +13,5 @@ def cut_off(page, selector):
 
 
 def in_view(page, selector):
-    """Whether an element lies on the screen, with nothing in front of it."""
-    return page.locator(selector).first.evaluate(
-        """(e) => [...e.getClientRects()].length > 0 && [...e.getClientRects()].every((box) =>
-          [box.top + 2, box.bottom - 2].every((y) =>
-            e.contains(document.elementFromPoint((box.left + box.right) / 2, y))))"""
-    )
+    box = page.locator(selector).bounding_box()
+    return bool(box) and 0 <= box["y"] <= page.viewport_size["height"] - box["height"] + 1

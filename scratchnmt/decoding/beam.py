@@ -13,6 +13,7 @@ import numpy as np
 from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.decoding.choices import MAX_RESERVED
 from scratchnmt.decoding.frontier import Frontier, Level
+from scratchnmt.decoding.pauses import pause
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.layers.hooks import show
 from scratchnmt.models import EncoderDecoder
@@ -82,6 +83,7 @@ class BeamSearch:
                 stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram
             )
             for level in frontier.levels(going):
+                pause()  # a server attends to its other clients here
                 levels.append(level)
                 ends = (level.pieces == EOS) & going[level.sentences, None]
                 for row, slot in zip(*(index.tolist() for index in np.nonzero(ends))):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from scratchnmt.backend import Array, current, fixed_weights
+from scratchnmt.decoding.pauses import pause
 from scratchnmt.models import EncoderDecoder, Loss
 from scratchnmt.text.batches import Batch, Ids, cut, make_batch
 from scratchnmt.text.ids import PAD
@@ -18,6 +19,7 @@ def device_batches(sources: Sequence[Ids], targets: Sequence[Ids]) -> Iterator[t
         [max(len(source), len(target) + 1) for source, target in zip(sources, targets)]
     )
     for rows in cut(sizes.argsort(kind="stable"), sizes, sentences=0, tokens=BATCH_TOKENS):
+        pause()
         batch = make_batch([sources[row] for row in rows], [targets[row] for row in rows])
         yield rows, Batch(*map(current().from_host, batch))
 

@@ -1,21 +1,39 @@
-"""The models that are served, and the queue of requests for them."""
+"""The models that are served: finding the one for a request, and queueing work for it."""
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
 
-from werkzeug.exceptions import BadRequest, TooManyRequests
+from flask import request
+from werkzeug.exceptions import BadRequest, NotFound, TooManyRequests
 
 from scratchnmt.corpus.languages import find_language, language_code
 from scratchnmt.decoding.translator import Translator
+from scratchnmt.serving.fields import MOST_CHARS
+from scratchnmt.serving.scheduler import Scheduler
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import Tokenizer
 
 MOST_WAITING = 64
-"""Requests that wait for a model, with the one that it is working on."""
+"""Requests that wait for a model, with those that it is working on."""
+
+ALIASES = {"zh": "zh-Hans", "zt": "zh-Hant", "pb": "pt-BR"}
+"""What LibreTranslate means by the codes that it has from Argos Translate."""
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Call:
+    """Like `partial`, but equal to another with the same parts."""
+
+    function: Callable[..., Any]
+    translator: Translator
+    arguments: tuple[Hashable, ...]
+
+    def __call__(self, texts: list[str], /) -> Any:
+        return self.function(self.translator, texts, *self.arguments)
 
 
 class ServedModel(NamedTuple):
@@ -38,19 +56,33 @@ def name_of(language: str) -> str:
 
 
 class ModelPool:
-    """One thread does all the models' work, so memory does not grow with the number of clients."""
-
     def __init__(self, served: Sequence[ServedModel]) -> None:
         self.served, self.pairs = served, [model.codes for model in served]
-        self.worker, self.places = ThreadPoolExecutor(1), threading.Semaphore(MOST_WAITING)
+        self.scheduler, self.places = Scheduler(), threading.Semaphore(MOST_WAITING)
 
-    def in_turn(self, work: Callable[[], T]) -> T:
+    def map(
+        self,
+        model: ServedModel,
+        function: Callable[..., Sequence[T]],
+        texts: Sequence[str],
+        *arguments: Hashable,
+    ) -> list[T]:
+        """`function(translator, texts, *arguments)`, in this request's turns."""
         if not self.places.acquire(blocking=False):
             raise TooManyRequests(f"{MOST_WAITING} requests are waiting. Try again.", retry_after=1)
         try:
-            return self.worker.submit(work).result()
+            sizes = [len(model.translator.source.encode(text)) + 1 for text in texts]
+            has_left = request.environ.get("waitress.client_disconnected", lambda: False)
+            call = Call(function, model.translator, arguments)
+            return self.scheduler.map(call, texts, sizes, has_left)
         finally:
             self.places.release()
+
+    def named(self, name: object) -> ServedModel:
+        for model in self.served:
+            if model.name == name:
+                return model
+        raise NotFound(f"The model {name!s:.200} is not served here. Choose another.")
 
     def languages(self) -> list[dict[str, object]]:
         return [
@@ -62,21 +94,36 @@ class ModelPool:
             for code in dict.fromkeys(code for pair in self.pairs for code in pair)
         ]
 
-    def choose(self, source: str, target: str) -> Translator | None:
+    def tag(self, code: str) -> str:
+        """A client's code as a standard tag, unless a model uses the code itself."""
+        is_ours = any(code in pair for pair in self.pairs)
+        return code if is_ours else ALIASES.get(code.lower(), code)
+
+    def choose(self, source: str, target: str) -> ServedModel | None:
         """The first model for the pair. If there is none for zh-Hans, one for zh will do."""
-        for same in str.casefold, language_code:
-            for model, pair in zip(self.served, self.pairs):
-                if list(map(same, pair)) == [same(source), same(target)]:
-                    return model.translator
-        return None
+        wanted = self.tag(source), self.tag(target)
+        fitting = [
+            (sum(ours.casefold() != theirs.casefold() for ours, theirs in zip(pair, wanted)), n)
+            for n, pair in enumerate(self.pairs)
+            if list(map(language_code, pair)) == list(map(language_code, wanted))
+        ]
+        return self.served[min(fitting)[1]] if fitting else None
 
-    def find(self, source: str, target: str) -> Translator:
-        if translator := self.choose(source, target):
-            return translator
+    def find(self, source: str, target: str) -> ServedModel:
+        if model := self.choose(source, target):
+            return model
         known = ", ".join(dict.fromkeys(" to ".join(pair) for pair in self.pairs))
-        raise BadRequest(f"No model here translates {source} to {target}. There is: {known}.")
+        raise BadRequest(
+            f"No model here translates {source} to {target}, so it is not supported. "
+            f"There is: {known}."
+        )
 
-    def detect(self, text: str) -> list[dict[str, str | float]]:
+    def detect_source(self, texts: Sequence[str], target: str) -> dict[str, Any]:
+        """The likeliest of the languages that can be translated into the target."""
+        ranked = self.detect(" ".join(texts)[:MOST_CHARS])
+        return next((each for each in ranked if self.choose(each["language"], target)), ranked[0])
+
+    def detect(self, text: str) -> list[dict[str, Any]]:
         """The models' languages, ranked by how few pieces their vocabularies need for the text."""
         fits: dict[str, float] = {}
         for (_, translator), pair in zip(self.served, self.pairs):

@@ -7,7 +7,7 @@ import numpy as np
 import regex
 
 from scratchnmt.backend import Array
-from scratchnmt.decoding.translator import Translator, text_of
+from scratchnmt.serving.work import Looked
 from scratchnmt.text.characters import UNSPACED
 from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, SPECIAL_PIECES
 
@@ -16,36 +16,27 @@ FAINT = 0.05  # less attention than this is not shown
 _WORD = regex.compile(rf"(?:(?![{UNSPACED}])[\w'’])+|\s+|\X")
 
 
-def attended(translator: Translator, text: str) -> dict[str, Any]:
-    """What the page draws. The `source` words spell the text, and the `target` its translation.
+def attended(line: str, looked: Looked) -> dict[str, Any]:
+    """What the page draws of a line. The `source` words spell it, and the `target` its translation.
 
     A target word has the index of its sentence, and pairs of a source word's index and weight.
     """
-    search, lines = translator.settings(), text.split("\n")
-    found = translator.by_sentence(lines, search, range(1, len(lines) + 1), warn=False)
-    result: dict[str, list[Any]] = {"source": [], "target": [], "sentences": [], "lost": []}
-    for line, translations in zip(lines, found):
-        sentences, translation = (
-            translator.processor.sentences(line, search, None),
-            text_of(translations),
-        )
-        source, source_cover = _cover(line + "\n", [t.source_pieces for t in translations])
-        target, target_cover = _cover(translation + "\n", [t.pieces for t in translations])
-        words: list[dict[str, Any]] = [{"text": word} for word in target]
-        attention = translator.attention(translations)
-        for sentence, rows, columns, alpha in zip(sentences, target_cover, source_cover, attention):
-            for index in np.flatnonzero(rows.any(axis=1)):
-                weights = [] if alpha is None else columns @ alpha[rows[index]].mean(axis=0)
-                lit = [(n, w) for n, w in enumerate(weights, len(result["source"])) if w > FAINT]
-                words[index] |= {
-                    "sentence": len(result["sentences"]),
-                    "weights": [(n, round(float(weight), 2)) for n, weight in lit],
-                }
-            result["sentences"] += [sentence] * bool(rows.any())
-        result["source"] += source
-        result["target"] += words
-        result["lost"] += translator.processor.lost(sentences, translation, search)
-    return result
+    review, sentences = looked
+    source, source_cover = _cover(line, [each.translation.source_pieces for each in sentences])
+    target, target_cover = _cover(review.translation, [s.translation.pieces for s in sentences])
+    words: list[dict[str, Any]] = [{"text": word} for word in target]
+    for number, (rows, columns) in enumerate(zip(target_cover, source_cover)):
+        alpha = sentences[number].attention
+        for index in np.flatnonzero(rows.any(axis=1)):
+            weights = np.zeros(0) if alpha is None else columns @ alpha[rows[index]].mean(axis=0)
+            lit = [(int(n), round(float(weights[n]), 2)) for n in np.flatnonzero(weights > FAINT)]
+            words[index] |= {"sentence": number, "weights": lit}
+    return {
+        "source": source,
+        "target": words,
+        "sentences": [{"q": each.source, "best": each.translation.text} for each in sentences],
+        "reasons": review.reasons,
+    }
 
 
 def _cover(text: str, sentences: list[list[str]]) -> tuple[list[str], list[Array]]:

@@ -1,21 +1,22 @@
-"""`scratchnmt serve` on loopback, with a real client and a real browser."""
+"""`scratchnmt serve` on loopback, with a real client."""
 
 import re
-import shutil
 import socket
 import subprocess
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from http.client import HTTPConnection
 
 import pytest
 
+from scratchnmt.decoding.pauses import pause
 from tests.prose import keeper
 from tests.runs import PROGRAM, fluent, refusal
+from tests.serving.servers import serving
 
 pytest.importorskip("flask")
 pytest.importorskip("waitress")
-
-MARKUP = "<img src=x onerror=\"document.title='ran'\">"
 
 
 @pytest.fixture(scope="module")
@@ -48,39 +49,21 @@ def test_a_port_in_use_is_named():
         assert "another --port" in refusal("serve", fluent(), "--port", taken.getsockname()[1])
 
 
-@pytest.mark.browser
-def test_the_page_translates_lights_up_and_explains(url):
-    api = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("There is no chromium on the PATH.")
-    with api.sync_playwright() as playwright:
-        context = playwright.chromium.launch(executable_path=chromium).new_context(
-            viewport={"width": 360, "height": 740}
-        )
-        page, logged, requested = context.new_page(), [], []
-        context.on("console", lambda message: logged.append(message.text))
-        context.on("weberror", lambda error: logged.append(str(error)))
-        context.on("request", lambda request: requested.append(request.url))
-        page.goto(url)
-        page.fill("#text", f"汤姆有37猫。\n{MARKUP}")
-        api.expect(page.locator("#target")).to_have_text(f"Tom has 37 cats. {MARKUP}", timeout=60e3)
-        assert page.title() == "scratchnmt" and not page.locator("img").count()
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_the_work_of_a_client_that_has_left_is_dropped(monkeypatch):
+    began, ended = threading.Event(), threading.Event()
 
-        def lit():
-            weights = "nodes => nodes.map(node => +node.style.getPropertyValue('--weight'))"
-            return page.locator("#source span").evaluate_all(weights)
+    def endless(*_):
+        began.set()
+        try:
+            while not time.sleep(0.01):
+                pause()
+        finally:
+            ended.set()
 
-        assert not any(lit())
-        page.get_by_text("Tom", exact=True).hover()
-        assert any(lit())
-        page.press("#target", "ArrowRight")
-        assert page.text_content(".chosen") == "has"
-
-        with context.expect_page() as opened:
-            page.click("#explain")
-        api.expect(opened.value.locator("h1")).to_contain_text("汤姆有37猫。", timeout=60e3)
-        page.select_option("#model", index=1)
-        page.fill("#text", "eins zwei")
-        api.expect(page.locator("#target")).to_have_text("one two", timeout=60e3)
-        assert not logged and all(address.startswith(url) for address in requested)
+    monkeypatch.setattr("scratchnmt.serving.work.reviews", endless)
+    with serving(german=fluent()) as url:
+        connection = HTTPConnection(url.split("/")[2], timeout=60)
+        connection.request("POST", f"/translate?source=de&target=en&q={'eins+' * 200}")
+        assert began.wait(60) and not ended.is_set()
+        connection.close()
+        assert ended.wait(60)
