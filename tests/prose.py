@@ -6,6 +6,8 @@ from functools import cache
 
 import scratchnmt
 from scratchnmt.spans.augmentation import with_slots
+from scratchnmt.spans.finding import carried, find_spans
+from scratchnmt.spans.numbers import Numbers
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.tokenizers import train_tokenizer
 from tests.runs import scratch
@@ -38,12 +40,23 @@ def tokenizers(source="en", kind="bpe", size=330):
         train_tokenizer(pairs.source, kind, size),
         train_tokenizer(pairs.target, kind, size, role="target"),
         pairs,
-        "zh" if source == "en" else "en",
     )
 
 
 def conventions(source="en"):
     return tokenizers(source)[0].conventions
+
+
+@cache
+def numbers(source="en"):
+    return Numbers(source, "en" if source == "zh" else "zh")
+
+
+def spans(line, known, glossary=None):
+    """The line as a model with the conventions `known` reads it."""
+    return carried(
+        find_spans(line, known, numbers("en" if known.source_spaced else "zh"), glossary)
+    )
 
 
 @cache

@@ -1,12 +1,16 @@
 """From a line to the ids that a model reads, and from the ids that it writes to text."""
 
 import logging
-from functools import cached_property
+from enum import IntEnum
+from functools import cached_property, lru_cache
 
 from scratchnmt.decoding.arguments import Search
 from scratchnmt.spans.carriers import Carrier, Slots
-from scratchnmt.spans.finding import find_spans, is_plain, lost, tidy, with_markup
+from scratchnmt.spans.finding import Parts, Span, carried, find_spans, lost, tidy, with_markup
+from scratchnmt.spans.glossary import Glossary
+from scratchnmt.spans.markup import fits
 from scratchnmt.spans.masking import Masked
+from scratchnmt.spans.numbers import Need, Numbers
 from scratchnmt.spans.sentences import split_sentences
 from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.characters import INNER_STOP
@@ -17,6 +21,7 @@ from scratchnmt.text.slots import SlotTokenizer
 log = logging.getLogger("scratchnmt")
 
 MOST_NAMED = 5  # lost spans in one warning
+REMEMBERED = 4096
 
 
 def is_for_real_text(preset: str | None, raw: bool, languages: tuple[str, str]) -> bool:
@@ -36,12 +41,21 @@ def _is_raw(metadata: Metadata) -> bool:
     return bool(metadata.training.get("options", {}).get("raw"))
 
 
+class Care(IntEnum):
+    """How a sentence is read. Each level is for what went wrong at the one before."""
+
+    USUAL = 0
+    NUMBERS = 1  # those in words, and months, go round the model too
+    MARKUP = 2  # and the text between a document's tags is translated piece by piece
+
+
 class Processor:
     """Reads lines for one model, and checks what it writes."""
 
     def __init__(self, metadata: Metadata) -> None:
         self.metadata, self.source = metadata, metadata.source
         self.hinted = False
+        self.spans = lru_cache(REMEMBERED)(self._spans)  # a sentence is read, and then checked
 
     def keeps(self, search: Search) -> bool:
         return keeps_spans(self.metadata) and not search.raw
@@ -51,6 +65,10 @@ class Processor:
         if isinstance(self.source, SlotTokenizer):
             return self.source.conventions
         return guess_conventions(self.source.pieces(range(len(self.source))))
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers(*self.metadata.languages)
 
     @cached_property
     def warns(self) -> bool:
@@ -76,30 +94,41 @@ class Processor:
         kind = Slots if self.keeps(search) else Carrier
         return kind(self.source, self.metadata.target, self.conventions)
 
-    def read(self, sentence: str, search: Search, apart: bool = False) -> list[Masked]:
+    def _spans(self, sentence: str, glossary: Glossary | None) -> Parts:
+        line = tidy(sentence[:MAX_LINE_CHARS], self.conventions)
+        return find_spans(line, self.conventions, self.numbers, glossary)
+
+    def read(self, sentence: str, search: Search, care: Care = Care.USUAL) -> list[Masked]:
         """What the model is to read: one Masked, unless spans cut the sentence into pieces."""
-        sentence = sentence[:MAX_LINE_CHARS]
         if self.keeps(search):
-            parts = find_spans(tidy(sentence, self.conventions), self.conventions, search.glossary)
+            need = Need.CHECKED if care else Need.CARRIED
+            parts = carried(self.spans(sentence, search.glossary), need)
         else:
-            parts = with_markup(sentence)
-        return self.carrier(search).read(parts, apart)
+            parts = with_markup(sentence[:MAX_LINE_CHARS])
+        return self.carrier(search).read(parts, apart=care is Care.MARKUP)
+
+    def needs(self, care: Care, sentence: str, translation: str, search: Search) -> bool:
+        """Whether the sentence should be translated again with that care."""
+        if care is Care.MARKUP or not self.keeps(search):
+            return care is Care.MARKUP and not fits(sentence, translation)
+        parts = self.spans(sentence, search.glossary)
+        tried = [
+            p
+            for p in parts
+            if isinstance(p, Span) and p.quantity and p.quantity.need is Need.CHECKED
+        ]
+        return bool(lost([*tried], translation, self.numbers))
 
     def write(self, masked: Masked, ids: list[int], search: Search) -> str:
         return self.carrier(search).write(masked, ids)
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""
-        if search.raw:
+        if search.raw or not (search.glossary or self.warns):
             return []
-        if not search.glossary:  # a plain line's only spans are names, and slots lose none
-            sentences = [line for line in sentences if not is_plain(line, self.conventions)]
-        lines = (tidy(sentence[:MAX_LINE_CHARS], self.conventions) for sentence in sentences)
-        parts = [
-            part for line in lines for part in find_spans(line, self.conventions, search.glossary)
-        ]
-        missing = lost(parts, translation) if parts else []
-        return missing if missing and (search.glossary or self.warns) else []
+        parts = [part for line in sentences for part in self.spans(line, search.glossary)]
+        missing = [span for span in lost(parts, translation, self.numbers) if not span.hugs]
+        return list(dict.fromkeys(span.target for span in missing))
 
     def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:
         """Warn of each span that did not arrive, and once of a paragraph that was not split."""

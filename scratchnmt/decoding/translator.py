@@ -20,13 +20,13 @@ from scratchnmt.decoding.arguments import (
     with_keywords,
 )
 from scratchnmt.decoding.beam import Hypothesis
-from scratchnmt.decoding.processor import Processor
+from scratchnmt.decoding.processor import Care, Processor
 from scratchnmt.decoding.retry import Retry
 from scratchnmt.decoding.searcher import Searcher
 from scratchnmt.decoding.translation import Translation, joined, text_of
 from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_PIECES
-from scratchnmt.spans.markup import fits
+from scratchnmt.spans.directives import in_order, with_positions, without_positions
 from scratchnmt.spans.masking import Masked
 from scratchnmt.storage.folder import read_model
 from scratchnmt.text.ids import UNK
@@ -183,12 +183,16 @@ class Translator(Searcher):
         warn: bool = True,
     ) -> list[list[Translation]]:
         """For each line, the best translation of each of its sentences."""
-        parts = [self.processor.sentences(line, search, split) for line in lines]
+        given = [with_positions(line) for line in lines] if self.processor.keeps(search) else lines
+        parts = [self.processor.sentences(line, search, split) for line in given]
         repeated = [number for number, found in zip(numbers, parts) for _ in found]
         results = iter(self.search([part for found in parts for part in found], search, repeated))
         best = [[next(results)[0] for _ in found] for found in parts]
         for sentences, found, number in zip(parts, best, numbers if warn else ()):
             self.processor.check(sentences, text_of(found), search, number)
+        for line, numbered, found in zip(lines, given, best):
+            if numbered != line and in_order(text_of(found)):
+                found[:] = [each._replace(text=without_positions(each.text)) for each in found]
         return best
 
     def whole_lines(
@@ -205,10 +209,12 @@ class Translator(Searcher):
     ) -> list[list[Translation]]:
         """The best translations of each line. Its number names it in warnings and seeds samples."""
         found = self.attempt([self.processor.read(line, search) for line in lines], search, numbers)
-        again = [n for n, line in enumerate(lines) if not fits(line, found[n][0].text)]
-        read = [self.processor.read(lines[n], search, apart=True) for n in again]
-        for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
-            found[n] = best
+        for care in Care.NUMBERS, Care.MARKUP:
+            needs = partial(self.processor.needs, care, search=search)
+            again = [n for n, line in enumerate(lines) if needs(line, found[n][0].text)]
+            read = [self.processor.read(lines[n], search, care) for n in again]
+            for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
+                found[n] = best
         return found
 
     def attempt(

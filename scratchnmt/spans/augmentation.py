@@ -30,11 +30,9 @@ _STOP = regex.compile(rf"{SPACE}?\p{{Sentence_Terminal}}")
 _NOTHING = -1
 
 
-def with_slots(
-    source: Tokenizer, target: Tokenizer, text: Pairs, target_language: str = ""
-) -> tuple[Tokenizer, Tokenizer]:
+def with_slots(source: Tokenizer, target: Tokenizer, text: Pairs) -> tuple[Tokenizer, Tokenizer]:
     """The tokenizers of a model that will keep spans."""
-    conventions = learn_conventions(text, target_language)
+    conventions = learn_conventions(text)
     return SlotTokenizer(source, conventions), SlotTokenizer(target, conventions)
 
 

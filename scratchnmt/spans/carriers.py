@@ -67,7 +67,7 @@ class Carrier:
                     else [Masked(head=written(piece, self.conventions).strip())]
                 )
                 new[0].head, new[0].continues = opening + new[0].head, begun
-                new[-1].unfinished = end < len(parts) and not _STOP.search(written(piece))
+                new[-1].unfinished |= end < len(parts) and not _STOP.search(written(piece))
                 found, opening, begun = found + new, "", True
             for span in parts[end : end + 1]:
                 assert isinstance(span, Span)

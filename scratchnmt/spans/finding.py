@@ -5,16 +5,18 @@ Derivation: derivations/23-kept-spans.md.
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeAlias
 
 import regex
 
 from scratchnmt.spans import markup, patterns
-from scratchnmt.spans.dates import dates
+from scratchnmt.spans.directives import without_positions
 from scratchnmt.spans.glossary import Glossary
+from scratchnmt.spans.numbers import Form, Need, Numbers, Quantity
 from scratchnmt.text import characters
 from scratchnmt.text.conventions import CASED_WORD, Conventions
 from scratchnmt.text.slots import Kind
@@ -27,6 +29,8 @@ class Span(NamedTuple):
     kind: Kind
     tag: str = ""  # of markup: its name, after a / if it closes
     role: markup.Role | None = None  # of a stand-in for a document's markup
+    quantity: Quantity | None = None  # of a number
+    hugs: bool = False  # whether it takes no space before it, although it closes nothing
 
 
 Parts: TypeAlias = list[str | Span]
@@ -55,6 +59,7 @@ _FOREIGN_WORD = regex.compile(rf"{_FOREIGN}(?:['’.&\-]?[{_FOREIGN}\p{{M}}\p{{L
 _UNUSUAL = regex.compile(r"[^\p{L}\p{M}\s.,;!?'’\"“”\-。，、！？]|\.\S")
 _WITHIN = regex.compile(r"(?:^|[\w,]) ", regex.REVERSE)  # what precedes a word that is not first
 _NAME = regex.compile(rf"{CASED_WORD.pattern}(?:['’\-](?=\p{{Lu}}){CASED_WORD.pattern})*")
+_IN_DIGITS = regex.compile(r"(?<=\d)[.,]?\d|(?<=\d[.,])\d")
 _SYMBOL = regex.compile(r"[\p{S}\p{Co}\p{No}]\p{M}*")
 
 
@@ -74,8 +79,13 @@ def tidy(line: str, conventions: Conventions) -> str:
     return unicodedata.normalize("NFC", line).strip()
 
 
-def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = None) -> Parts:
-    """The line as spans and the text between them. Each search sees what the earlier ones left."""
+def find_spans(
+    line: str, conventions: Conventions, numbers: Numbers, glossary: Glossary | None = None
+) -> Parts:
+    """The line as spans and the text between them. Each search sees what the earlier ones left.
+
+    Every number is a span here. `carried` gives back those that the model may try by itself.
+    """
 
     def terms(text: str) -> Found:
         """Those that cut no address or placeholder. A term may be one, or hold one."""
@@ -99,6 +109,10 @@ def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = 
                 if conventions.knows_most_words or not first:
                     yield start, end, word
 
+    def ellipses(text: str) -> Found:
+        written = "..." if conventions.target_spaced else "……"
+        return ((start, end, written) for start, end, _ in _matches(patterns.ELLIPSIS)(text))
+
     def symbols(text: str) -> Found:
         return (
             found for found in _matches(_SYMBOL)(text) if found[2][0] not in conventions.symbols
@@ -108,19 +122,37 @@ def find_spans(line: str, conventions: Conventions, glossary: Glossary | None = 
     if not (plain := is_plain(line, conventions) and not glossary):
         parts = _cut(parts, _matches(patterns.CODE), Kind.NAME)
         parts = _tagged(_cut(_cut(parts, _matches(patterns.TAG), Kind.MARK), _markdown, Kind.MARK))
-        parts = _cut(parts, _matches(patterns.ACCELERATOR), Kind.MARK)
+        parts = _cut(parts, _matches(patterns.ACCELERATOR), Kind.MARK, hugs=True)
         parts = _cut(_cut(parts, terms), _matches(patterns.ADDRESS), Kind.NAME)
         parts = _cut(_cut(parts, _counts, Kind.NUMBER), _matches(patterns.PLACEHOLDER), Kind.NAME)
         parts = _cut(parts, _matches(patterns.EMOJI), Kind.MARK)
-        parts = _cut(_cut(parts, _matches(_CODE), Kind.WORD), foreign_words)
-    if CASED_WORD.search(line):
-        parts = _recased(parts, conventions)
-        parts = parts if conventions.capitalises_nouns else _cut(parts, names, Kind.NAME)
+        parts = _cut(parts, ellipses, Kind.MARK, hugs=True)
+    parts = _with_quantities(parts, numbers, dated=True)
     if not plain:
-        parts = _cut(parts, lambda text: dates(text, conventions), Kind.NAME)
-        parts = _cut(parts, _numbers, Kind.NUMBER)
-        parts = _cut(parts, symbols, Kind.WORD)
-    return _merged(parts)
+        parts = _cut(_cut(parts, _matches(_CODE), Kind.WORD), foreign_words)
+    if cased := CASED_WORD.search(line):
+        parts = _recased(parts, conventions)
+    parts = _with_quantities(parts, numbers, dated=False)
+    if cased and not conventions.capitalises_nouns:
+        parts = _cut(parts, names, Kind.NAME)
+    return parts if plain else _cut(parts, symbols, Kind.WORD)
+
+
+def carried(parts: Parts, need: Need = Need.CARRIED) -> Parts:
+    """The parts as the model is to read them. A number of less `need` becomes text again."""
+    result: Parts = []
+    for part in parts:
+        quantity = part.quantity if isinstance(part, Span) else None
+        if isinstance(part, Span) and (not quantity or quantity.need >= need):
+            result.append(part)
+            text = quantity.reads if quantity else ""
+        else:
+            text = part.source if isinstance(part, Span) else part
+        if text and result and isinstance(result[-1], str):
+            result[-1] += text
+        elif text:
+            result.append(text)
+    return _merged(result)
 
 
 def with_markup(line: str) -> Parts:
@@ -129,7 +161,9 @@ def with_markup(line: str) -> Parts:
     def span(char: str) -> Span:
         role, name = markup.role_of(char), str(markup.number_of(char))
         tag = {markup.Role.OPEN: name, markup.Role.CLOSE: "/" + name}.get(role, "")
-        return Span(char, char, _KINDS.get(role, Kind.MARK), tag, role)
+        return Span(
+            char, char, _KINDS.get(role, Kind.MARK), tag, role, hugs=role is markup.Role.MARK
+        )
 
     return [span(text) if n % 2 else text for n, text in enumerate(markup.split(line)) if text]
 
@@ -173,14 +207,26 @@ def _counts(text: str) -> Found:
     return (f for f in _matches(patterns.PLACEHOLDER)(text) if patterns.COUNT.fullmatch(f[2]))
 
 
-def _numbers(text: str) -> Iterator[tuple[int, int, str]]:
-    """Whatever digits a number has, it arrives in 0 to 9."""
-    for start, end, number in _matches(patterns.NUMBER)(text):
-        chars = (str(int(c)) if c.isdecimal() else c for c in unicodedata.normalize("NFKC", number))
-        yield start, end, "".join(chars)
+def _with_quantities(parts: Parts, numbers: Numbers, dated: bool) -> Parts:
+    result: Parts = []
+    for part in parts:
+        if isinstance(part, Span):
+            result.append(part)
+            continue
+        done = 0
+        for each in numbers.find(part, dated):
+            source = part[each.start : each.end]
+            kind = Kind.NAME if each.form in (Form.DATE, Form.DECADE) else Kind.NUMBER
+            target = numbers.write(each, source) if each.need else source
+            result += [part[done : each.start], Span(source, target, kind, quantity=each)]
+            done = each.end
+        result.append(part[done:])
+    return [part for part in result if part]
 
 
-def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind | None = None) -> Parts:
+def _cut(
+    parts: Parts, find: Callable[[str], Found], kind: Kind | None = None, hugs: bool = False
+) -> Parts:
     """Cut what `find` finds out of each part that is still text. With no kind, its case decides."""
     result: Parts = []
     for part in parts:
@@ -190,7 +236,7 @@ def _cut(parts: Parts, find: Callable[[str], Found], kind: Kind | None = None) -
         done = 0
         for start, end, target in find(part):
             by_case = Kind.WORD if target.islower() or part[start:end].islower() else Kind.NAME
-            result += [part[done:start], Span(part[start:end], target, kind or by_case)]
+            result += [part[done:start], Span(part[start:end], target, kind or by_case, hugs=hugs)]
             done = end
         result.append(part[done:])
     return [part for part in result if part]
@@ -238,20 +284,23 @@ def _merged(parts: Parts) -> Parts:
     return result
 
 
-def lost(parts: Parts, translation: str) -> list[str]:
-    """What the translation should hold and does not, or holds too few times."""
-    numbers = Counter(_digits(number) for _, _, number in _numbers(translation))
-    wanted = Counter(part.target for part in parts if isinstance(part, Span))
+def lost(parts: Parts, translation: str, numbers: Numbers) -> list[Span]:
+    """The spans that the translation lacks, or holds too few times. A number may have any form."""
+    missing, seen, stated = list[Span](), Counter[str](), None
+    texts = translation, without_positions(translation)
+    for span in (part for part in parts if isinstance(part, Span)):
+        seen[span.target] += 1
+        if not span.quantity:
+            missing += [span] * all(text.count(span.target) < seen[span.target] for text in texts)
+        elif span.quantity.need and _count(span.target, translation) < seen[span.target]:
+            stated = numbers.stated(translation) if stated is None else stated
+            missing += [span] * (not all(fact in stated for fact in span.quantity.facts()))
+    return missing
 
-    def arrived(text: str) -> int:
-        return (
-            numbers[_digits(text)] if patterns.NUMBER.fullmatch(text) else translation.count(text)
-        )
 
-    return [text for text, count in wanted.items() if arrived(text) < count]
-
-
-def _digits(number: str) -> tuple[str, ...]:
-    """Languages differ in how they write 1,000.5, so only signs and groups of digits count."""
-    number = regex.sub(r"(?<=\d)[., ](?=\d{3}(?!\d))", "", number.replace("−", "-"))
-    return tuple(regex.findall(r"^-|\d+", number))
+def _count(number: str, text: str) -> int:
+    """How often the number stands in the text, other than as part of a longer one."""
+    starts = (found.start() for found in re.finditer(re.escape(number), text))
+    return sum(
+        not (_IN_DIGITS.match(text, n) or _IN_DIGITS.match(text, n + len(number))) for n in starts
+    )

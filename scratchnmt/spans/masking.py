@@ -16,7 +16,8 @@ import regex
 
 from scratchnmt.spans import patterns
 from scratchnmt.spans.finding import Parts, Span
-from scratchnmt.spans.markup import STAND_INS, Role
+from scratchnmt.spans.markup import STAND_INS
+from scratchnmt.spans.numbers import without_repeat
 from scratchnmt.text import characters
 from scratchnmt.text.conventions import Conventions
 from scratchnmt.text.slots import SLOTS, Kind, SlotTokenizer
@@ -26,6 +27,7 @@ _BULLET = regex.compile(r"\s*+(?:[\-–—•]++\s*+|(?:[*·>#]++|\[[ xX]\])\s++
 _ITEM = regex.compile(rf"[.)](?:\s+|(?=[{characters.UNSPACED}]))|、(?=.)")  # after an item's number
 _BRACKETED = regex.compile(r"(\p{Ps})([^\p{Ps}\p{Pe}]+)(\p{Pe})")
 _NO_SPACE_AFTER = regex.compile(r"[\p{Ps}\p{Pi}\p{Sc}¿¡/#@]|\S[\-–]|\d[:.]", regex.REVERSE)
+_ARTICLE = regex.compile(r"\b(?:[Tt]he|an?|early|late)", regex.REVERSE)
 _WORDS_MEET = regex.compile(rf"[\p{{Cased}}\d{STAND_INS}]{{2}}")
 _NARROW = str.maketrans(
     {"。": ". ", "、": ", ", "（": "(", "）": ")", "【": "[", "】": "]"}
@@ -52,10 +54,16 @@ class Masked:
         text, bare, last = "", "", None  # `bare` is the text without its tags
         opening = ""  # tags that wait for the space before their word
         for part in self._parts(ids, target):
+            if isinstance(part, str) and isinstance(last, Span) and last.quantity:
+                part = without_repeat(last.quantity, part)
+            if not part:
+                continue
+            if isinstance(part, Span) and part.quantity and _ARTICLE.match(text):
+                part = part._replace(target=part.target.removeprefix("the "))
             if not _is_tag(part):
                 gap, new = _gap(bare, last, part, spaced), written([part]).lstrip(" ")
                 text, bare, opening, last = text + gap + opening + new, bare + gap + new, "", part
-            elif (part.tag.startswith("/") or not part.tag) and not opening:
+            elif (part.tag.startswith("/") or part.hugs) and not opening:
                 text += part.target
             else:
                 opening += part.target
@@ -123,6 +131,8 @@ def mask(parts: Parts, source: SlotTokenizer) -> list[Masked]:
     """A sentence as one Masked, or as several if it has more spans than there are slots."""
     if not has_letters(parts):
         return [Masked(head=written(parts, source.conventions).rstrip())]
+    last = next(part for part in reversed(parts) if part != " ")
+    trails_off = isinstance(last, Span) and last.hugs and last.role is None  # as … and (_O) do
     head, parts, tail = peel(parts, source.conventions)
     found, pending = [Masked(head=head)], list[str | Span]()
     for part in parts:
@@ -135,7 +145,7 @@ def mask(parts: Parts, source: SlotTokenizer) -> list[Masked]:
             found[-1].spans[free[0]] = part
         pending.append(part)
     _encode(found[-1], pending, source)
-    found[-1].tail = tail
+    found[-1].tail, found[-1].unfinished = tail, trails_off
     return found
 
 
@@ -197,4 +207,4 @@ def _is_decoration(part: str | Span) -> bool:
 
 
 def _is_tag(part: str | Span) -> TypeGuard[Span]:
-    return isinstance(part, Span) and (bool(part.tag) or part.role is Role.MARK)
+    return isinstance(part, Span) and (bool(part.tag) or part.hugs)

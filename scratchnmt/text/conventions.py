@@ -22,12 +22,11 @@ FAMILIAR = 3
 
 CASED_WORD = regex.compile(r"\p{Cased}[\p{Cased}\p{M}]*")
 _INNER_WORD = regex.compile(rf"(?<=[\w,] ){CASED_WORD.pattern}")  # not the first of a sentence
-_MONTH_UNITS = "月월"
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """All but `target_spaced` and `named_numbers` describe the source side."""
+    """All but `target_spaced` describes the source side."""
 
     scripts: list[str]  # those with at least 2% of the letters
     symbols: str  # the common characters that are neither letters nor digits
@@ -38,7 +37,6 @@ class Conventions:
     single_sentences: bool
     source_spaced: bool
     target_spaced: bool
-    named_numbers: dict[str, str]  # such as 3月 for March
     decomposed: bool = False  # whether accents are characters of their own
 
     @cached_property
@@ -68,7 +66,7 @@ def script(char: str) -> str:
     return unicodedata.name(char, "").partition(" ")[0]
 
 
-def learn_conventions(pairs: Pairs, target_language: str = "") -> Conventions:
+def learn_conventions(pairs: Pairs) -> Conventions:
     pairs = pairs.take(range(0, len(pairs), -(-len(pairs) // SAMPLE_PAIRS)))
     lines = [unicodedata.normalize("NFC", line) for line in pairs.source]
     original, text = "\n".join(pairs.source), "\n".join(lines)
@@ -87,7 +85,6 @@ def learn_conventions(pairs: Pairs, target_language: str = "") -> Conventions:
         single_sentences=sum(bool(INNER_STOP.search(line)) for line in lines) < len(lines) / 5,
         source_spaced=_is_spaced(lines),
         target_spaced=_is_spaced(pairs.target),
-        named_numbers=_months(chars, target_language),
         decomposed=original != text and unicodedata.is_normalized("NFD", original),
     )
 
@@ -104,7 +101,7 @@ def guess_conventions(pieces: list[str]) -> Conventions:
     """For a model that has no record of them: what its source vocabulary shows."""
     chars = Counter("".join(piece for piece in pieces if not piece.startswith("<")))
     symbols = "".join(char for char in chars if not char.isalnum())
-    return Conventions(_scripts(chars, 0.1), symbols, [], False, False, True, True, True, True, {})
+    return Conventions(_scripts(chars, 0.1), symbols, [], False, False, True, True, True, True)
 
 
 def _scripts(chars: Counter[str], share: float) -> list[str]:
@@ -136,17 +133,3 @@ def _familiar_words(lines: Sequence[str], inner: Counter[str]) -> list[str]:
 
 def _lower_case_words(line: str) -> list[str]:
     return [word.lower() for word in CASED_WORD.findall(unicodedata.normalize("NFC", line))]
-
-
-def _months(chars: Counter[str], language: str) -> dict[str, str]:
-    """The target's name for each month that the source writes as a number and a unit."""
-    units = [unit for unit in _MONTH_UNITS if unit in chars]
-    if not units:
-        return {}
-    from babel import Locale, UnknownLocaleError
-
-    try:
-        names = Locale.parse(language).months["format"]["wide"]
-    except (UnknownLocaleError, ValueError):
-        return {}
-    return {f"{n}{unit}": name for unit in units for n, name in names.items() if name.isalpha()}

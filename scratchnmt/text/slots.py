@@ -70,7 +70,9 @@ class SlotTokenizer(Tokenizer):
     @classmethod
     def restore(cls, payload: bytes) -> SlotTokenizer:
         conventions, _, inner = payload.partition(b"\n")
-        return cls(Tokenizer.from_bytes(inner), Conventions(**json.loads(conventions)))
+        fields = json.loads(conventions)
+        fields.pop("named_numbers", None)  # the months, which format 2 learnt from the corpus
+        return cls(Tokenizer.from_bytes(inner), Conventions(**fields))
 
 
 def _outer(ids: list[int]) -> list[int]:

@@ -3,17 +3,17 @@ import re
 import pytest
 
 from scratchnmt.errors import UserError
-from scratchnmt.spans.finding import Span, find_spans, lost, tidy
+from scratchnmt.spans.finding import Span, lost, tidy
 from scratchnmt.spans.glossary import MOST_TERMS, Glossary, read_glossary
 from scratchnmt.spans.masking import written
 from scratchnmt.text.conventions import guess_conventions, learn_conventions
 from scratchnmt.text.pairs import Pairs
-from tests.prose import conventions, prose
+from tests.prose import conventions, numbers, prose, spans
 
 
 def marked(line, source="en", glossary=None):
     """The line as it is read, with ⟦ ⟧ round each span as the translation must have it."""
-    parts = find_spans(
+    parts = spans(
         tidy(line, conventions(source)), conventions(source), glossary and Glossary(glossary)
     )
     return "".join(f"⟦{part.target}⟧" if isinstance(part, Span) else part for part in parts)
@@ -26,13 +26,13 @@ def marked(line, source="en", glossary=None):
         "Tom sees ⟦https://example.org/{id}/x⟧. Mary sees ⟦a.b+c@mail.example.org⟧!",
         "Tom has ⟦notes.txt⟧, ⟦example.com/a⟧, ⟦/usr/bin/env⟧, ⟦C:\\Users\\me⟧, cats and/or dogs.",
         "Tom sees ⟦bbc.co.uk⟧, ⟦t.co/abc⟧, ⟦a.tar.gz⟧, ⟦./run.sh⟧, ⟦src/main.rs⟧, e.g. at noon.",
-        "Tom sees -⟦https://a.org/b^c⟧ and...⟦josé@example.org⟧, ⟦#café⟧, ⟦o'neil@example.org⟧.",
+        "Tom sees -⟦https://a.org/b^c⟧ and..⟦josé@example.org⟧, ⟦#café⟧, ⟦o'neil@example.org⟧.",
         "Tom has ⟦**⟧cats⟦**⟧, ⟦[⟧dogs⟦](https://a.org/b_(c))⟧, ⟦<0>⟧pens⟦</0>⟧, ⟦<a b='>'>⟧.",
-        "Tom has ⟦%zu⟧, ⟦%.*s⟧, ⟦__name__⟧, ⟦--dry-run⟧, ⟦½⟧, ⟦10⁶⟧, ⟦.5⟧, ⟦O'Brien⟧, ⟦Jean-Luc⟧.",
+        "Tom has ⟦%zu⟧, ⟦%.*s⟧, ⟦__name__⟧, ⟦--dry-run⟧, ⟦½⟧, ⟦10⁶⟧, ⟦0.5⟧, ⟦O'Brien⟧, ⟦Jean-Luc⟧.",
         "Tom sees ⟦@tom_1⟧ and ⟦#cats⟧ and ⟦`rm -r`⟧ and ⟦&amp;⟧.",
         "⟦{name}⟧ has ⟦%d⟧ cats, ⟦%1$s⟧, ⟦%(n).2f⟧, ⟦{{ x }}⟧, ⟦${y}⟧, ⟦{0:>3}⟧ and ⟦{}⟧.",
         'Tom sees ⟦<a href="https://example.org">⟧cats⟦</a>⟧⟦<br/>⟧ and ⟦👩‍👩‍👧⟧ and ⟦🇳🇴❤️👍🏽⟧.',
-        "Tom has ⟦37⟧, ⟦1,250.50⟧, ⟦-5⟧, ⟦8:30⟧, ⟦555-0123⟧, ⟦10 000⟧, ⟦100%⟧ sure, ⟦5⟧th.",
+        "Tom has ⟦37⟧, ⟦1,250.50⟧, ⟦-5⟧, ⟦8:30⟧, ⟦555-0123⟧, ⟦10,000⟧, ⟦100%⟧ sure, ⟦5⟧th.",
         "Tom has ⟦€5⟧, ⟦25°⟧, ⟦MP3⟧, ⟦COVID-19⟧, ⟦5G⟧ and ⟦snake_case⟧.",
         "⟦Priya⟧ sees ⟦Kwame Okafor⟧'s ⟦iPhone⟧, Mary, unseen words, ⟦Москва⟧ and ⟦東京⟧.",
     ],
@@ -49,27 +49,12 @@ def test_what_is_kept_in_english(line):
         "我有⟦37⟧本书和⟦5kg⟧苹果。",
         "⟦Priya⟧是⟦New York Times⟧的⟦C++⟧老师，用⟦Wi-Fi⟧。",
         "请访问⟦https://example.org/a⟧吧，或者 ⟦me@example.org⟧。",
+        '有⟦%\'d⟧个⟦(_O)⟧，用 ⟦`ls -l /tmp/a “b”`⟧ 和⟦<a b="c”">⟧，⟦...⟧吧。',
         "⟦{name}⟧有⟦%d⟧个⟦https://example.org/文档/a⟧。",
     ],
 )
 def test_what_is_kept_in_chinese(line):
     assert marked(re.sub("[⟦⟧]", "", line), "zh") == line
-
-
-def test_a_number_arrives_in_plain_digits_unless_it_is_a_month():
-    assert marked("有３７％和٤٢个１，０００", "zh") == "有⟦37%⟧和⟦42⟧个⟦1,000⟧"
-    assert marked("03月5日，12月，13月，3个月", "zh") == "⟦5 March⟧，⟦December⟧，⟦13⟧月，⟦3⟧个月"
-
-
-def test_a_date_is_one_span_and_needs_no_units():
-    assert marked("2024年3月5号，2024年11月5日", "zh") == "⟦5 March 2024⟧，⟦5 November 2024⟧"
-    assert marked("1987年，37年，1990年代", "zh") == "⟦1987⟧，⟦37⟧年，⟦1990⟧年代"
-
-
-@pytest.mark.parametrize(("language", "name"), [("fr", "mars"), ("ko", None), ("shp", None)])
-def test_months_are_named_by_the_target_language_and_not_by_the_corpus(language, name):
-    pairs = Pairs(["3月来了。"], ["Here is Ueno."])
-    assert learn_conventions(pairs, language).named_numbers.get("3月") == name
 
 
 @pytest.mark.parametrize(
@@ -82,6 +67,10 @@ def test_months_are_named_by_the_target_language_and_not_by_the_corpus(language,
 )
 def test_ordinary_variation_reads_alike(line):
     assert marked(line) == "The teacher doesn't sell Mary books."
+
+
+def test_tidying_brings_no_tag_to_life():
+    assert tidy("<\u00adb onclick=x>a\u00adb", conventions()) == "<\u00adb onclick=x>ab"
 
 
 def test_recasing_spares_what_is_kept():
@@ -98,15 +87,15 @@ def test_where_nouns_have_capitals_a_capital_marks_no_name():
     german = learn_conventions(
         Pairs(["Ich sehe den Hund im Garten."], ["I see the dog in the garden."])
     )
-    assert find_spans("Ich sehe den Gartenhund.", german) == ["Ich sehe den Gartenhund."]
+    assert spans("Ich sehe den Gartenhund.", german) == ["Ich sehe den Gartenhund."]
 
 
 def test_where_many_words_are_new_a_new_first_word_is_no_name():
     lines = ["Hän asuu talossa.", "Hän tulee talosta.", "Hän menee taloon."]
     lines += ["Hän on talolla.", "Hän lähtee talolta."]
     finnish = learn_conventions(Pairs(lines, ["house"] * 5))
-    assert find_spans("Talossamme asuu Priya.", finnish)[::2] == ["Talossamme asuu ", "."]
-    assert find_spans("TALOSSAMME ASUU KISSA.", finnish) == ["Talossamme asuu kissa."]
+    assert spans("Talossamme asuu Priya.", finnish)[::2] == ["Talossamme asuu ", "."]
+    assert spans("TALOSSAMME ASUU KISSA.", finnish) == ["Talossamme asuu kissa."]
 
 
 def test_a_vocabulary_shows_which_script_is_foreign():
@@ -114,23 +103,27 @@ def test_a_vocabulary_shows_which_script_is_foreign():
     assert guessed.foreign_letters("我T。") == {"T"}
 
 
+def lacks(line, translation):
+    return [
+        each.target for each in lost(spans(line, conventions("zh")), translation, numbers("zh"))
+    ]
+
+
 @pytest.mark.parametrize(
     ("translation", "missing"),
     [
-        ("Priya has 1.250 cats, {n} and {n}.", []),
+        ("Priya has 1250 cats, {n} and {n}.", []),
         ("Pria has 12,500 cats, {n}.", ["Priya", "1,250", "{n}"]),
         ("Priya has 1,250,000 cats, {n} and {n}.", ["1,250"]),
     ],
 )
 def test_a_changed_span_is_lost(translation, missing):
-    assert (
-        lost(find_spans("Priya有1,250只猫、{n}和{n}。", conventions("zh")), translation) == missing
-    )
+    assert lacks("Priya有1,250只猫、{n}和{n}。", translation) == missing
 
 
 def test_a_sign_and_a_decimal_point_are_part_of_a_number():
-    parts = find_spans("是-5度或3.5度", conventions("zh"))
-    assert lost(parts, "5 or 35") == ["-5", "3.5"] and not lost(parts, "−5 or 3,5")
+    assert lacks("是-5度或3.5度", "5 or 35") == ["-5", "3.5"]
+    assert not lacks("是-5度或3.5度", "−5 or three point five")
 
 
 @pytest.mark.parametrize(
@@ -140,6 +133,8 @@ def test_a_sign_and_a_decimal_point_are_part_of_a_number():
         ("می\u200cز", "می\u200cز"),
         ("컴퓨터", "컴퓨터를"),
         ("Node.js", "Node.js"),
+        ("the notes.txt file", "See the notes.txt file."),
+        ("St. Anne", "Tom sees St. Anne."),
     ],
 )
 def test_a_term_is_found_however_the_line_is_tidied(term, line):
@@ -153,7 +148,7 @@ def test_a_glossary_finds_whole_terms_and_the_longest_first():
         "⟦猫粮⟧, a ⟦猫咪⟧, cats, rust, ⟦Rust语言⟧, ⟦C♯⟧, ⟦www.cat.org⟧"
     )
     assert (
-        written(find_spans("我的路由器坏了", conventions("zh"), Glossary({"路由器": "$1"})))
+        written(spans("我的路由器坏了", conventions("zh"), Glossary({"路由器": "$1"})))
         == "我的$1坏了"
     )
 

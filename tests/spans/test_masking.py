@@ -6,17 +6,17 @@ from hypothesis import strategies as st
 
 from scratchnmt.decoding.loops import without_loops
 from scratchnmt.spans.augmentation import with_slots
-from scratchnmt.spans.finding import Span, find_spans, tidy
+from scratchnmt.spans.finding import Span, tidy
 from scratchnmt.spans.masking import mask
 from scratchnmt.text.pairs import Pairs
 from scratchnmt.text.slots import SLOTS
 from scratchnmt.text.tokenizers import KINDS, Tokenizer, train_tokenizer
-from tests.prose import conventions, tokenizers
+from tests.prose import conventions, spans, tokenizers
 
 
 def masked(line, source="en", kind="bpe"):
     return mask(
-        find_spans(tidy(line, conventions(source)), conventions(source)),
+        spans(tidy(line, conventions(source)), conventions(source)),
         tokenizers(source, kind)[0],
     )
 
@@ -94,7 +94,7 @@ def test_accents_are_read_in_the_form_that_training_had():
     text = Pairs(["un cafe\u0301"], ["a coffee"])
     joint = train_tokenizer([*text.source, *text.target], "char", 300, role="target")
     source, _ = with_slots(joint, joint, text)
-    (each,) = mask(find_spans(tidy("un café", source.conventions), source.conventions), source)
+    (each,) = mask(spans(tidy("un café", source.conventions), source.conventions), source)
     assert each.ids == source.encode(text.source[0])
 
 
@@ -131,9 +131,9 @@ def test_every_span_comes_out_once_in_whatever_order_the_model_writes(parts, spa
         assert len(set(slots)) == len(slots)
         restored = each.restore(rng.sample(slots, len(slots)), tokenizers()[1], spaced=True)
         text += each.head + restored + each.tail + " "
-    spans = [part for part in find_spans(line.strip(), conventions()) if isinstance(part, Span)]
+    found = [part for part in spans(line.strip(), conventions()) if isinstance(part, Span)]
     for kept in "Priya", "37", "{x}", "<b>", "</b>", "<br>", "😀":
-        assert text.count(kept) == sum(span.target.count(kept) for span in spans)
+        assert text.count(kept) == sum(span.target.count(kept) for span in found)
 
 
 @pytest.mark.parametrize(

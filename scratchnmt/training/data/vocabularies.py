@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from scratchnmt.corpus.languages import language_code, warn_if_reversed
+from scratchnmt.corpus.languages import warn_if_reversed
 from scratchnmt.corpus.splits import Corpus
 from scratchnmt.decoding.processor import is_for_real_text
 from scratchnmt.options import Options
@@ -44,9 +44,7 @@ def make_tokenizers(
     else:
         source, target = learn_tokenizers(corpus, options)
     if is_for_real_text(preset, options.raw, corpus.languages):
-        return with_slots(
-            source, target, corpus.vocabulary_text(), language_code(corpus.languages[1])
-        )
+        return with_slots(source, target, corpus.vocabulary_text())
     return source, target
 
 
