@@ -4,7 +4,8 @@ import sys
 from typing import Any
 
 import numpy as np
-from torch_models import our_names, tensors, twin
+from torch_models import our_names, tensors
+from torch_twins import twin
 
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model

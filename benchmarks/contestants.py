@@ -11,7 +11,8 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor
-from torch_models import tensors, twin
+from torch_models import tensors
+from torch_twins import twin
 from workloads import Workload, target_tokens
 
 from scratchnmt.backend import Device, make_key

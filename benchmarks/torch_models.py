@@ -1,7 +1,6 @@
 """The three recurrent architectures in PyTorch, sharing no arithmetic with scratchnmt.
 
-`Luong` has the `state_dict` names of the CS224N assignment. `twin(model)` gives the PyTorch version
-of one of our models, with its weights. Sequences are time-major.
+`Luong` has the `state_dict` names of the CS224N assignment. Sequences are time-major.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from scratchnmt.course.names import COURSE_NAMES, RECURRENT
-from scratchnmt.models import EncoderDecoder, ModelConfig
+from scratchnmt.models import ModelConfig
 from scratchnmt.text.batches import Batch
 from scratchnmt.text.ids import PAD
 
@@ -266,16 +265,3 @@ def our_names(config: ModelConfig) -> dict[str, str]:
             names[f"{layer}.rnn.{name}_l0"] = f"encoder.{layer}.rnn.rightward.{name}"
             names[f"{layer}.rnn.{name}_l0_reverse"] = f"encoder.{layer}.rnn.leftward.{name}"
     return names
-
-
-def twin(ours: EncoderDecoder) -> Seq2Seq:
-    """PyTorch's version of a model, with a copy of its weights, on the CPU and in `eval` mode."""
-    if ours.config.arch == "transformer":
-        from torch_transformer import transformer_twin  # which builds on this file
-
-        return transformer_twin(ours)
-    values = {name: torch.from_dlpack(p.value.copy()) for name, p in ours.parameters().items()}
-    model, names = build(ours.config), our_names(ours.config)
-    model.to(next(iter(values.values())).dtype)
-    model.load_state_dict({name: values[names.get(name, name)] for name in model.state_dict()})
-    return model.eval()

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch_models import Memory, Seq2Seq, twin
+from torch_models import Memory, Seq2Seq
+from torch_twins import twin
 
 from scratchnmt.backend import CPU
 from scratchnmt.decoding.arguments import Search

@@ -13,12 +13,12 @@ from scratchnmt.options import Options
 from scratchnmt.storage.folder import read_metadata
 from scratchnmt.text.batches import Batch, make_batch
 from scratchnmt.text.ids import PAD, UNK
-from scratchnmt.training import presets
+from scratchnmt.training.config import presets
+from scratchnmt.training.config.settings import checked_layers
 from scratchnmt.training.data.cache import read_cache
-from scratchnmt.training.data.feed import Epoch
+from scratchnmt.training.data.epochs import Epoch
 from scratchnmt.training.data.prepare import begin_run
 from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.settings import checked_layers
 
 
 class Shape(NamedTuple):

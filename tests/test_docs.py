@@ -9,7 +9,7 @@ import pytest
 
 import scratchnmt
 from scratchnmt.commands import main
-from scratchnmt.training.settings import read_config
+from scratchnmt.training.config.settings import read_config
 from tests.runs import command
 
 ROOT = Path(__file__).parents[1]

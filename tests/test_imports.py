@@ -3,7 +3,10 @@
 import ast
 import subprocess
 import sys
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+
+import pytest
 
 from tests import runs
 
@@ -69,6 +72,40 @@ def test_imports_point_one_way():
         if path.as_posix() not in ("__init__.py", "__main__.py")
         and part not in MAY_IMPORT[Path(path.parts[0]).stem]
     ]
+
+
+def circle_among(files):
+    """A circle of imports among these files, which are given by their modules' names."""
+
+    def module_of(name):
+        while name and name not in files:
+            name = name.rpartition(".")[0]
+        return name
+
+    graph = {name: set(map(module_of, imports(path))) - {"", name} for name, path in files.items()}
+    try:
+        TopologicalSorter(graph).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return None
+
+
+@pytest.mark.parametrize("folder", ["scratchnmt", "benchmarks"])
+def test_no_modules_import_each_other(folder):
+    top = ROOT if folder == "scratchnmt" else ROOT / folder
+    files = {
+        ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / folder).rglob("*.py")
+        if path != PACKAGE / "backend" / "choose.py"  # which still imports what imports it
+    }
+    files.pop("scratchnmt", None)  # which imports its names only when they are asked for
+    assert len(files) > 10 and circle_among(files) is None
+
+
+def test_a_circle_is_found_even_within_a_function(tmp_path):
+    (tmp_path / "a.py").write_text("import b")
+    (tmp_path / "b.py").write_text("def f():\n    from a import g")
+    assert set(circle_among({path.stem: path for path in tmp_path.iterdir()})) == {"a", "b"}
 
 
 def test_nothing_differentiates_for_us_and_nothing_is_unpickled():

@@ -16,27 +16,15 @@ from scratchnmt import __version__
 from scratchnmt.errors import UserError
 from scratchnmt.training.interrupts import ENDING_SIGNALS, handling
 
-COMMANDS = [
-    "inspect",
-    "train",
-    "translate",
-    "evaluate",
-    "score",
-    "tokenize",
-    "serve",
-    "compare",
-    "plot",
-    "explain",
-    "notes",
-    "gradcheck",
-    "practice",
-    "pack",
-    "import-course",
-    "export-course",
-    "check-course",
-    "doctor",
-]
-"""In the order of `--help`. Each is the `command` of the module of its name."""
+SECTIONS = {
+    "Start here": ["train", "translate", "evaluate", "doctor"],
+    "Study": ["notes", "explain", "gradcheck", "practice"],
+    "Look closer at a corpus or a model": ["inspect", "plot", "compare", "score", "tokenize"],
+    "Share a model": ["pack", "serve"],
+    "The CS224N assignment": ["check-course", "import-course", "export-course"],
+}
+"""The headings of `--help`. Each name is the `command` of the module of that name."""
+COMMANDS = [name for names in SECTIONS.values() for name in names]
 
 
 class Notices(logging.Handler):
@@ -91,6 +79,15 @@ class Commands(click.Group):
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(f"{c.name:{width}}", c.get_short_help_str(90)) for c in commands]
+                )
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -28,12 +28,14 @@ def command(name: str | None, language: str, output: str | None) -> None:
     NAME is a note's number or name, such as 4 or lstm. With no NAME, list the notes. The page is
     one file that holds all the notes, and works offline.
     """
-    from scratchnmt.study.notes import shelf
+    from scratchnmt.study.notes import catalogue
 
-    first = shelf.in_language(shelf.CONTENTS if name is None else shelf.find(name), language)
+    first = catalogue.in_language(
+        catalogue.CONTENTS if name is None else catalogue.find(name), language
+    )
     if name is None and output is None:
         for note in sorted(first.parent.glob("[0-9]*.md")):
-            click.echo(f"{note.stem[3:]:<22}{shelf.title(note)}")
+            click.echo(f"{note.stem[3:]:<22}{catalogue.title(note)}")
         click.echo("To read one: scratchnmt notes NAME", err=True)
         return
 

@@ -34,7 +34,7 @@ def command(model: str, output: str, half: bool, allow_rare_words: bool) -> None
     """
     from scratchnmt.storage.folder import read_metadata, read_weights
     from scratchnmt.storage.packed import write_packed
-    from scratchnmt.training.data.leaks import refuse_if_leaky
+    from scratchnmt.training.data.sharing import refuse_if_leaky
 
     refuse_other_format(Path(output))
     place = Path(model).expanduser()

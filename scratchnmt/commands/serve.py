@@ -47,7 +47,7 @@ def command(
     The page translates as you type, and shows which source words are behind each word.
     """
     if not (find_spec("flask") and find_spec("waitress")):
-        raise UserError('serve needs two more libraries. Run: pip install "scratchnmt[serve]"')
+        raise UserError("serve needs two more libraries. Run: pip install flask waitress")
     import ipaddress
 
     from scratchnmt.decoding.translator import load

@@ -12,6 +12,21 @@ from scratchnmt.commands import flags
 from scratchnmt.errors import quoted
 from scratchnmt.options import OPTIONS, Option, flag
 
+SECTIONS = {
+    "Start here": "data pair out preset arch max_minutes resume",
+    "The corpus": "train dev columns quoting encoding back_translate with_model max_train_length",
+    "The run": "config init_from overwrite seed max_steps max_epochs patience",
+    "The machine": "device precision kernels accumulate profile trust_code",
+    "The model": "",
+    "Vocabularies": "tokenizer vocab_size source_vocab_size joint_vocab spm raw",
+    "Regularisation": """dropout embedding_dropout encoder_dropout word_dropout subword_sampling
+        join_pairs copy_words label_smoothing consistency weight_decay averaging""",
+    "The update": "batch_size batch_tokens loss_per optimizer lr clip_norm schedule warmup",
+    "Validating and saving": "valid_every select_by log_every save_every",
+    "The model's default search": "beam_size length_penalty max_length no_repeat_ngram tune_search",
+}
+"""The headings of `--help`. Any other flag, such as an architecture's own, is the model's."""
+
 
 def as_flag(name: str, option: Option, note: str = "") -> click.Option:
     help, kind = option.help + note, type(option.default)
@@ -51,6 +66,16 @@ class Train(click.Command):
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         *named, help = super().get_params(ctx)
         return [*named, *(self.options | ctx.meta.get("own", {})).values(), help]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = {param.name: param.get_help_record(ctx) for param in self.get_params(ctx)[:-1]}
+        sections = {
+            title: [records.pop(name) for name in names.split()]
+            for title, names in SECTIONS.items()
+        }
+        for title, rows in (sections | {"The model": list(records.values())}).items():
+            with formatter.section(title):
+                formatter.write_dl(list(filter(None, rows)))
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """A user's class may have flags too, so its file is read before the other flags are."""

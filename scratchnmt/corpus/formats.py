@@ -107,7 +107,8 @@ def _library(file: TextFile, name: str) -> Any:
         return import_module(name)
     except ImportError:
         raise UserError(
-            f'Reading {file} needs an extra: pip install "scratchnmt[tables]". Or save it as CSV.'
+            f"Reading {file} needs the extra [tables]: pip install pyarrow python-calamine. "
+            "Or save it as CSV."
         ) from None
 
 

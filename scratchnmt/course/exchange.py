@@ -16,8 +16,7 @@ from scratchnmt.course.weights import SOURCE, from_course, to_course
 from scratchnmt.errors import UserError
 from scratchnmt.models import ModelConfig
 from scratchnmt.options import Options, flag
-from scratchnmt.storage.claim import claim
-from scratchnmt.storage.files import patiently, saving, sync, write_bytes, write_tensors
+from scratchnmt.storage.files import saving, sync, with_retries, write_bytes, write_tensors
 from scratchnmt.storage.folder import (
     Metadata,
     SearchDefaults,
@@ -27,6 +26,7 @@ from scratchnmt.storage.folder import (
     write_weights,
 )
 from scratchnmt.storage.layout import WEIGHTS, is_model_folder
+from scratchnmt.storage.lock import lock_folder
 from scratchnmt.storage.staging import install, staging
 from scratchnmt.text.course import SIDES, VOCAB, Subwords, read_vocabularies, vocabulary_files
 from scratchnmt.text.ids import PAD
@@ -62,7 +62,7 @@ def import_course(
         )
     search = SearchDefaults(Options.beam_size, Options.length_penalty, Options.max_length)
     training = {"data": {"pair": pair}}  # `evaluate` takes its default direction from here
-    with claim(out, may_exist=overwrite), staging(out) as new:
+    with lock_folder(out, may_exist=overwrite), staging(out) as new:
         write_metadata(new, Metadata(config, source, target, languages, search, training))
         write_weights(new, weights, weights.values)
         install(out)
@@ -149,8 +149,8 @@ def swap(new: Path, out: Path) -> None:
     moves += [(new / name, out / name) for name in reversed(FILES)]
     with saving(out), ExitStack() as undo:
         for start, end in moves:
-            patiently(os.replace, start, end)
-            undo.callback(patiently, os.replace, end, start)
+            with_retries(os.replace, start, end)
+            undo.callback(with_retries, os.replace, end, start)
         sync(out)
         undo.pop_all()
     shutil.rmtree(new, ignore_errors=True)

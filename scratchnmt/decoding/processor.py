@@ -54,7 +54,6 @@ class Processor:
 
     def __init__(self, metadata: Metadata) -> None:
         self.metadata, self.source = metadata, metadata.source
-        self.hinted = False
         self.spans = lru_cache(REMEMBERED)(self._spans)  # a sentence is read, and then checked
 
     def keeps(self, search: Search) -> bool:
@@ -69,13 +68,6 @@ class Processor:
     @cached_property
     def numbers(self) -> Numbers:
         return Numbers(*self.metadata.languages)
-
-    @cached_property
-    def warns(self) -> bool:
-        """Whether the model keeps spans, or would if it were trained today."""
-        model = self.metadata
-        preset = model.training.get("preset")
-        return keeps_spans(model) or is_for_real_text(preset, _is_raw(model), model.languages)
 
     def sentences(self, line: str, search: Search, split: bool | None) -> list[str]:
         """Unless told, split a paragraph if the model keeps spans and knows single sentences."""
@@ -124,24 +116,15 @@ class Processor:
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""
-        if search.raw or not (search.glossary or self.warns):
+        if search.raw or not (search.glossary or self.keeps(search)):
             return []
         parts = [part for line in sentences for part in self.spans(line, search.glossary)]
         missing = [span for span in lost(parts, translation, self.numbers) if not span.hugs]
         return list(dict.fromkeys(span.target for span in missing))
 
     def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:
-        """Warn of each span that did not arrive, and once of a paragraph that was not split."""
+        """Warn of each span that did not arrive."""
         if missing := self.lost(sentences, translation, search):
             named = ", ".join(f"'{text[:80]}'" for text in missing[:MOST_NAMED])
             more = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""
             log.warning("Line %d: the translation lacks %s%s.", number, named, more)
-        if self.hinted or search.raw or len(sentences) > 1 or not self.conventions.single_sentences:
-            return
-        if len(self.sentences(sentences[0], search, split=True)) > 1 and self.warns:
-            self.hinted = True
-            log.warning(
-                "Line %d has several sentences, and a model may drop some. "
-                "--split-sentences translates them one at a time.",
-                number,
-            )

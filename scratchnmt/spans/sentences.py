@@ -12,6 +12,7 @@ WINDOW, MARGIN = 1500, 250
 """sentencex takes time with the square of a text's quotations, so it is shown this many characters
 at a time, and a margin on either side."""
 
+_QUOTED_STOP = re.compile(r"""(?<=[。！？])[”」』]\s*(?=\w)""")  # which the pure Python one misses
 _ENCLOSING = re.compile(r"""["“”„«»()\[\]（）「」『』【】《》]|(?<!\w)['‘]|['’](?!\w)""")
 
 
@@ -40,16 +41,25 @@ def split_sentences(text: str, language: str = "en", glossary: Glossary | None =
 
 def _ends(text: str, language: str) -> Iterator[int]:
     """Where each sentence but the last ends. A window begins at a sentence, so that quotes pair."""
-    import sentencex
-
     start = done = 0
     while done < len(text):
-        found = sentencex.get_sentence_boundaries(language, text[start : done + WINDOW + MARGIN])
-        ends = [start + each["end_index"] for each in found[:-1]]
+        ends = [start + end for end in _boundaries(text[start : done + WINDOW + MARGIN], language)]
         ends = [end for end in ends if done < end <= done + WINDOW]
         yield from ends
         done += WINDOW
         start = max([start, *ends, done - WINDOW])
+
+
+def _boundaries(text: str, language: str) -> list[int]:
+    """By `segment`, since setup.cfg may pick the pure Python sentencex, which has nothing else."""
+    import sentencex
+
+    starts, place = [], 0
+    for sentence in filter(None, map(str.strip, sentencex.segment(language, text))):
+        if (start := text.find(sentence, place)) >= 0:
+            starts.append(start)
+            place = start + len(sentence)
+    return sorted({*starts[1:], *(found.end() for found in _QUOTED_STOP.finditer(text))})
 
 
 def _gap_before(end: int, shown: str, bare: str) -> str:

@@ -18,7 +18,7 @@ from scratchnmt.layers import Weights
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, Loss, architecture, build_model
 from scratchnmt.models.files import is_file_name
 from scratchnmt.options import plain, suggestion
-from scratchnmt.storage.extract import definition, origin
+from scratchnmt.storage.class_source import definition, origin
 from scratchnmt.storage.layout import CODE
 from scratchnmt.storage.metadata import Metadata
 

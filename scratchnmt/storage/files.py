@@ -69,7 +69,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def patiently(change: Callable[..., object], *paths: Path) -> None:
+def with_retries(change: Callable[..., object], *paths: Path) -> None:
     """Rename or remove a file, trying again while another program holds it."""
     deadline = time.monotonic() + HELD_SECONDS
     while True:
@@ -99,7 +99,7 @@ def replacing(path: Path, rescue: bool = False) -> Iterator[Path]:
         with suppress(OSError):  # not every disk has modes; safetensors ignores the umask
             draft.chmod(path.stat().st_mode if path.exists() else workspace.stat().st_mode & 0o666)
         try:
-            patiently(os.replace, draft, path)
+            with_retries(os.replace, draft, path)
         except PermissionError as error:
             if not rescue:
                 raise

@@ -1,7 +1,7 @@
 """Replacing a model folder's files so that, whenever it stops, the old or the new model is whole.
 
 The new model is made in a subfolder, NEW. Renaming that to READY is the moment of replacement:
-readers prefer what is in READY, and whoever next claims the folder finishes moving it up.
+readers prefer what is in READY, and whoever next locks the folder finishes moving it up.
 """
 
 import os
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from scratchnmt.storage.files import patiently, saving, sync
+from scratchnmt.storage.files import saving, sync, with_retries
 from scratchnmt.storage.layout import CODE, CONFIG, NEW, READY, STATE, own_files
 
 
@@ -35,12 +35,12 @@ def staging(folder: Path) -> Iterator[Path]:
 def install(folder: Path) -> None:
     """Let the staged model take the place of the old one."""
     with saving(folder):
-        patiently(os.replace, folder / NEW, folder / READY)
+        with_retries(os.replace, folder / NEW, folder / READY)
         sync(folder)
-    settle(folder)
+    finish_install(folder)
 
 
-def settle(folder: Path) -> None:
+def finish_install(folder: Path) -> None:
     """Finish an `install`. It may be stopped and called again at any point."""
     ready = folder / READY
     if not ready.is_dir():
@@ -48,14 +48,14 @@ def settle(folder: Path) -> None:
     with saving(folder):
         if (ready / CONFIG).exists():  # it moves first, so all that is in the folder is old
             clear(folder)
-            patiently(os.replace, ready / CONFIG, folder / CONFIG)
+            with_retries(os.replace, ready / CONFIG, folder / CONFIG)
             sync(folder)
         if (ready / CODE).exists() and (folder / CODE).exists():  # which holds the user's files
             for path in list((ready / CODE).iterdir()):
-                patiently(os.replace, path, folder / CODE / path.name)
+                with_retries(os.replace, path, folder / CODE / path.name)
             (ready / CODE).rmdir()
         for path in list(ready.iterdir()):
-            patiently(os.replace, path, folder / path.name)
+            with_retries(os.replace, path, folder / path.name)
         sync(folder)
         ready.rmdir()
 
@@ -70,6 +70,6 @@ def clear(folder: Path) -> None:
 
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
-        patiently(shutil.rmtree, path)
+        with_retries(shutil.rmtree, path)
     elif os.path.lexists(path):
-        patiently(os.unlink, path)
+        with_retries(os.unlink, path)

@@ -9,11 +9,11 @@ from typing import Any
 from scratchnmt.corpus.spec import as_pairs
 from scratchnmt.errors import UserError
 from scratchnmt.options import OPTIONS, plain
-from scratchnmt.training import presets
-from scratchnmt.training.logger import Callback
+from scratchnmt.training.config import presets
+from scratchnmt.training.config.settings import KEYS, checked_layers
+from scratchnmt.training.monitoring.logger import Callback
 from scratchnmt.training.parallel import join_group
 from scratchnmt.training.run import run
-from scratchnmt.training.settings import KEYS, checked_layers
 
 StrPath = str | os.PathLike[str]
 
@@ -82,7 +82,7 @@ def rows_of(pairs: Any) -> Iterable[Any]:
     return pairs
 
 
-def spelt_out(signature: inspect.Signature) -> inspect.Signature:
+def with_option_keywords(signature: inspect.Signature) -> inspect.Signature:
     """With each option by its name, for `help` and for completion in a notebook."""
     *named, others = signature.parameters.values()
     keyword = inspect.Parameter.KEYWORD_ONLY
@@ -93,4 +93,4 @@ def spelt_out(signature: inspect.Signature) -> inspect.Signature:
     return signature.replace(parameters=[*named, *each, others])
 
 
-train.__signature__ = spelt_out(inspect.signature(train))  # type: ignore[attr-defined]
+train.__signature__ = with_option_keywords(inspect.signature(train))  # type: ignore[attr-defined]

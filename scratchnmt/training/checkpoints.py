@@ -9,7 +9,7 @@ import numpy as np
 from scratchnmt.decoding.scoring import log_likelihoods
 from scratchnmt.errors import UserError
 from scratchnmt.models import EncoderDecoder
-from scratchnmt.storage.files import patiently, read_tensors, saving
+from scratchnmt.storage.files import read_tensors, saving, with_retries
 from scratchnmt.storage.layout import CONFIG, REWIND, STATE, WEIGHTS
 from scratchnmt.text.encoded import EncodedPairs
 from scratchnmt.training.state import Progress, read_state, write_state
@@ -56,7 +56,7 @@ class Checkpoints:
         for path in self.folder.glob(REWIND.format("*")):
             if path != self.rewind_path(progress.best_step):
                 with saving(path):
-                    patiently(Path.unlink, path)
+                    with_retries(Path.unlink, path)
 
     def read(self, recipe: dict[str, object]) -> Progress:
         progress = read_state(self.folder / STATE, self.step.optimizer, self.step.scale)

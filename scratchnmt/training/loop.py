@@ -19,14 +19,10 @@ from scratchnmt.storage.layout import METRICS
 from scratchnmt.storage.staging import install
 from scratchnmt.training.checkpoints import Checkpoints, DivergenceCheck
 from scratchnmt.training.data.cache import read_cache
-from scratchnmt.training.data.feed import Epoch
+from scratchnmt.training.data.epochs import Epoch
 from scratchnmt.training.interrupts import Interrupted, deferred_signals
-from scratchnmt.training.logger import Callback, TrainingLogger
-from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.schedule import gave_up, learning_rate, spent
-from scratchnmt.training.state import Progress, Window
-from scratchnmt.training.step import make_step
-from scratchnmt.training.validation import (
+from scratchnmt.training.monitoring.logger import Callback, TrainingLogger
+from scratchnmt.training.monitoring.validation import (
     ValidationSchedule,
     improves,
     stagnates,
@@ -34,6 +30,10 @@ from scratchnmt.training.validation import (
     timed,
     validate,
 )
+from scratchnmt.training.parallel import ProcessGroup
+from scratchnmt.training.schedule import gave_up, learning_rate, spent
+from scratchnmt.training.state import Progress, Window
+from scratchnmt.training.step import make_step
 
 log = logging.getLogger("scratchnmt")
 

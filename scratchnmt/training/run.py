@@ -12,20 +12,20 @@ from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
 from scratchnmt.models import build_model
 from scratchnmt.options import Options
-from scratchnmt.storage.claim import claim
 from scratchnmt.storage.files import SaveError
 from scratchnmt.storage.folder import read_metadata, read_model, write_config
 from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
+from scratchnmt.storage.lock import lock_folder
 from scratchnmt.storage.staging import clear, staging
-from scratchnmt.training import presets
+from scratchnmt.training.config import presets
+from scratchnmt.training.config.presets import Settings
 from scratchnmt.training.data.prepare import architecture_of, begin_run, resume_run
-from scratchnmt.training.logger import Callback, clock
 from scratchnmt.training.loop import Trainer
+from scratchnmt.training.monitoring.logger import Callback, clock
+from scratchnmt.training.monitoring.search_tuning import tune_search
 from scratchnmt.training.parallel import ProcessGroup
-from scratchnmt.training.presets import Settings
 from scratchnmt.training.schedule import MAX_FAILURES
 from scratchnmt.training.selfcheck import checked
-from scratchnmt.training.tuning import tune_search
 
 log = logging.getLogger("scratchnmt")
 
@@ -81,7 +81,7 @@ def prepare(layers: list[Settings], held: ExitStack) -> tuple[Path, Path, bool]:
     out, resume = given.get("out"), given.get("resume", False)
     if given.get("profile"):  # it leaves nothing behind, and touches no run in --out
         out = held.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))
-    folder = held.enter_context(claim(out, may_exist=resume or given.get("overwrite", False)))
+    folder = held.enter_context(lock_folder(out, may_exist=resume or given.get("overwrite", False)))
     if "init_from" in given and Path(given["init_from"]).expanduser().resolve() == folder.resolve():
         raise UserError("--init-from and --out name the same folder. Choose another --out.")
     if resume and (begun := begun_run(folder, given)):

@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
 from benchmarks.limits import outcome
+from scratchnmt.options import OPTIONS, flag
 from tests.runs import as_flags, command, corpus, refusal, settings, trained, write_corpus
 
 
@@ -92,10 +94,20 @@ def test_a_flag_changes_defaults_but_not_what_the_config_says(tmp_path):
     assert [options[name] for name in ("lr", "source_vocab_size", "vocab_size")] == [0.5, 300, 600]
 
 
+def test_the_help_begins_with_what_a_beginner_needs_and_has_every_flag():
+    text = command("train", "--help").stdout
+    assert text.index("Start here:") < text.index("--max-minutes") < text.index("The corpus:")
+    assert all(flag(name) in text for name in [*OPTIONS, "heads", "with_model"])
+
+
 def test_every_corpus_that_is_named_is_trained_on(tmp_path):
     more, flags = write_corpus(tmp_path / "more", seed=1), settings(out=tmp_path / "m", max_steps=1)
-    files = "--train", more / "test.de", more / "test.en"
-    assert "410 for training" in command("train", *as_flags(flags), "--data", more, *files).stderr
+    for language in "de", "en":
+        (tmp_path / f"third.{language}").write_text("a b c d e\n")
+    files = "--train", tmp_path / "third.de", tmp_path / "third.en"
+    report = command("train", *as_flags(flags), "--data", more, *files).stderr
+    kept, dropped = re.search(r"(?s)(\d+) for training.*another corpus: (\d+)", report).groups()
+    assert int(kept) + int(dropped) == 401
     shutil.rmtree(tmp_path / "m/cache")
     assert command("train", "--resume", "--out", tmp_path / "m", "--max-steps", 2).exit_code == 0
     dev = "--dev", more / "dev.de", more / "dev.en"

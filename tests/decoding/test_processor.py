@@ -115,7 +115,7 @@ def test_subtitles(tmp_path):
     assert "does not go with" in refusal(*start, "--n-best", 2)
 
 
-def test_a_model_from_before_slots_warns_and_translates_as_it_did(tmp_path):
+def test_a_model_from_before_slots_translates_as_it_did(tmp_path):
     flags = "-t", "汤姆有两猫。", "-t", "Priya有37猫。", "-t", "汤姆有两猫。玛丽有三狗。"
     folder = shutil.copytree(keeper(raw=True, max_steps=1), tmp_path / "old")
     raw = translate(*flags, model=folder)
@@ -123,10 +123,7 @@ def test_a_model_from_before_slots_warns_and_translates_as_it_did(tmp_path):
     del config["training"]["options"]["raw"]
     (folder / "config.json").write_text(json.dumps(config))
     old = translate(*flags, model=folder)
-    assert old.stdout == raw.stdout and "Warning" not in raw.stderr
-    lost, hint, _ = old.stderr.splitlines()
-    assert lost == "Warning: Line 2: the translation lacks 'Priya', '37'."
-    assert "Line 3" in hint and "--split-sentences" in hint
+    assert old.stdout == raw.stdout and "Warning" not in old.stderr
 
 
 def test_which_runs_keep_spans():

@@ -5,7 +5,7 @@ import pytest
 from scratchnmt.decoding.metrics import bleu, bleu_tokenizer
 from scratchnmt.evaluation.report import evaluate
 from scratchnmt.text.pairs import Pairs
-from scratchnmt.training.validation import improves, stagnates
+from scratchnmt.training.monitoring.validation import improves, stagnates
 
 VIETNAMESE = ["Tôi rất thích con mèo.", "Tôi đang ăn cơm trắng."]
 

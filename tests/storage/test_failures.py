@@ -18,7 +18,7 @@ import scratchnmt
 from scratchnmt import UserError
 from scratchnmt.course.exchange import export_course
 from scratchnmt.storage import files
-from scratchnmt.training.data.feed import Epoch
+from scratchnmt.training.data.epochs import Epoch
 from tests.runs import as_flags, command, contents, corpus, refusal, settings, train, trained
 
 LINES = ["eins zwei", "fünf null drei"]

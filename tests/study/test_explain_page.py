@@ -12,7 +12,7 @@ import scratchnmt
 from scratchnmt.study.explain import Page, explain, render
 from scratchnmt.study.explain.citations import quote
 from scratchnmt.study.explain.outline import entries, outline
-from scratchnmt.study.notes.shelf import formulas
+from scratchnmt.study.notes.catalogue import formulas
 from tests.runs import command, corpus, refusal, trained
 from tests.study.test_explain import SENTENCE, TARGET, translator_of
 from tests.study.test_explain_own import Sharper

@@ -2,7 +2,7 @@
 
 import pytest
 
-from scratchnmt.study.notes import shelf
+from scratchnmt.study.notes import catalogue
 from scratchnmt.study.notes.book import book
 from tests.pages import PHONE
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.browser
 @pytest.fixture(scope="module")
 def page(browser, tmp_path_factory):
     path = tmp_path_factory.mktemp("notes") / "notes.html"
-    path.write_text(book(shelf.find("lstm")), "utf-8")
+    path.write_text(book(catalogue.find("lstm")), "utf-8")
     page = browser.new_page(viewport=PHONE)
     page.goto(path.as_uri())
     return page

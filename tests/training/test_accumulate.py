@@ -7,7 +7,7 @@ import pytest
 
 from scratchnmt.options import Options
 from scratchnmt.text.encoded import EncodedPairs, Sentences
-from scratchnmt.training.data.feed import Epoch
+from scratchnmt.training.data.epochs import Epoch
 from tests import runs
 
 NOISY = {"dropout": 0.3, "embedding_dropout": 0.2, "encoder_dropout": 0.2, "word_dropout": 0.1}

@@ -10,7 +10,7 @@ import scratchnmt
 from benchmarks.limits import outcome
 from scratchnmt import UserError
 from scratchnmt.commands import train as train_command
-from scratchnmt.training.presets import built_in_options
+from scratchnmt.training.config.presets import built_in_options
 from tests.runs import corpus, rows, train, trained
 
 

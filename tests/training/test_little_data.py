@@ -9,10 +9,10 @@ import pytest
 from scratchnmt.corpus.splits import Corpus, Pairs
 from scratchnmt.storage.folder import SearchDefaults, read_metadata
 from scratchnmt.text.tokenizers import train_tokenizer
+from scratchnmt.training.config.sizing import defaults_for
 from scratchnmt.training.data.augment import joined, with_words_to_copy
 from scratchnmt.training.data.cache import TrainingData
-from scratchnmt.training.data.sizing import defaults_for
-from scratchnmt.training.tuning import tune_search
+from scratchnmt.training.monitoring.search_tuning import tune_search
 from tests.runs import command, corpus
 
 LATIN, HANZI = "abcdefghijklmnop", "".join(map(chr, range(0x4E00, 0x4E00 + 1500)))

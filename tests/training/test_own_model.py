@@ -14,7 +14,7 @@ from benchmarks.limits import outcome
 from scratchnmt import UserError
 from scratchnmt.models import Luong, Plain
 from scratchnmt.storage import code
-from scratchnmt.storage.extract import definition
+from scratchnmt.storage.class_source import definition
 from tests.runs import as_flags, command, refusal, settings, train, trained
 
 LINES = ["eins zwei", "fünf null drei"]

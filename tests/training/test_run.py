@@ -17,12 +17,13 @@ from scratchnmt import UserError
 from scratchnmt.options import Options
 from scratchnmt.storage.folder import SearchDefaults, read_model
 from scratchnmt.storage.layout import STATE, WEIGHTS
-from scratchnmt.training import loop, run, validation
-from scratchnmt.training.data.feed import Epoch
+from scratchnmt.training import loop, run
+from scratchnmt.training.data.epochs import Epoch
 from scratchnmt.training.loop import Trainer
+from scratchnmt.training.monitoring import validation
+from scratchnmt.training.monitoring.validation import improves
 from scratchnmt.training.schedule import learning_rate
 from scratchnmt.training.step import Step
-from scratchnmt.training.validation import improves
 from tests.runs import FLUENT, contents, corpus, fluent, rows, train, trained, write_corpus
 
 

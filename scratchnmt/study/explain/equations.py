@@ -8,8 +8,8 @@ from scratchnmt.layers import Parameter
 from scratchnmt.study.explain.citations import Quotation, quote
 from scratchnmt.study.explain.explanation import Explanation
 from scratchnmt.study.explain.outline import Entry
+from scratchnmt.study.notes.catalogue import formulas
 from scratchnmt.study.notes.markup import coloured, formula, inline, mathml
-from scratchnmt.study.notes.shelf import formulas
 
 
 def prose(text: str) -> str:

@@ -11,7 +11,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.study.explain.citations import Quotation, cited_object, source_lines
 from scratchnmt.study.explain.explanation import Explanation
-from scratchnmt.study.notes import shelf
+from scratchnmt.study.notes import catalogue
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -37,11 +37,11 @@ class Entry:
 @cache
 def entries() -> dict[str, list[Entry]]:
     """The forms of each entry: the shared ones, and those that lie beside the notes."""
-    files = Path(__file__).with_name("equations.toml"), *sorted(shelf.FOLDER.glob("*.toml"))
+    files = Path(__file__).with_name("equations.toml"), *sorted(catalogue.FOLDER.glob("*.toml"))
     return {
         key: [Entry(**form) for form in forms]
         for file in files
-        for key, forms in tomllib.loads(shelf.read(file)).items()
+        for key, forms in tomllib.loads(catalogue.read(file)).items()
     }
 
 

@@ -16,7 +16,7 @@ from markdown_it.token import Token
 
 from scratchnmt import __version__
 from scratchnmt.study.notes import markup
-from scratchnmt.study.notes.shelf import CONTENTS, FOLDER, PACKAGE, read, title
+from scratchnmt.study.notes.catalogue import CONTENTS, FOLDER, PACKAGE, read, title
 
 INLINE_MATHS = re.compile(r"\$`([^`\n]+)`\$")
 DISPLAY_MATHS = re.compile(r"(.*?)(?:\\qquad \(([\d.]+)\))?\s*", re.DOTALL)

@@ -8,7 +8,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-from scratchnmt.study.notes.shelf import PACKAGE, read
+from scratchnmt.study.notes.catalogue import PACKAGE, read
 
 STYLE = read(PACKAGE / "study" / "notes" / "markup.css")
 FORMATTER = HtmlFormatter(nowrap=True)

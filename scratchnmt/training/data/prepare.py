@@ -27,8 +27,9 @@ from scratchnmt.storage.layout import CONFIG
 from scratchnmt.storage.staging import clear
 from scratchnmt.text.encoded import encode_pairs
 from scratchnmt.text.tokenizers import Tokenizer
-from scratchnmt.training import presets
-from scratchnmt.training.data import sizing
+from scratchnmt.training.config import presets, sizing
+from scratchnmt.training.config.presets import MODEL_OPTIONS, Settings
+from scratchnmt.training.config.settings import check
 from scratchnmt.training.data.back_translation import BackTranslation, tagged
 from scratchnmt.training.data.cache import TrainingData, cache_is_good, write_cache
 from scratchnmt.training.data.history import history_of
@@ -36,8 +37,6 @@ from scratchnmt.training.data.vocabularies import (
     VOCABULARY_OPTIONS,
     make_tokenizers,
 )
-from scratchnmt.training.presets import MODEL_OPTIONS, Settings
-from scratchnmt.training.settings import check
 
 log = logging.getLogger("scratchnmt")
 

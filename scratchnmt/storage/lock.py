@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from scratchnmt.errors import UserError
 from scratchnmt.storage.files import PARTIAL, UNSUPPORTED
 from scratchnmt.storage.layout import is_model_folder, own_files
-from scratchnmt.storage.staging import settle
+from scratchnmt.storage.staging import finish_install
 
 log = logging.getLogger("scratchnmt")
 
@@ -33,7 +33,7 @@ def new_run_folder() -> Path:
 
 
 @contextmanager
-def claim(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path]:
+def lock_folder(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path]:
     """Lock the folder, creating it if need be. With no path, a new one under runs/ is used."""
     folder = new_run_folder() if path is None else Path(path).expanduser()
     created = path is None or not folder.exists()
@@ -47,7 +47,7 @@ def claim(path: str | os.PathLike[str] | None, may_exist: bool) -> Iterator[Path
     folder.mkdir(parents=True, exist_ok=True)
     lock = locked(folder)
     try:
-        settle(folder)
+        finish_install(folder)
         if not may_exist and (found := own_files(folder)):
             raise UserError(
                 f"{folder} already holds a model or a run ({found[0].name}). Choose another "

@@ -9,7 +9,7 @@ from typing import Any
 from scratchnmt.errors import UserError
 from scratchnmt.options import OPTIONS, check_values, flag, suggestion
 from scratchnmt.storage.code import given_architecture
-from scratchnmt.training.presets import PRESETS, Settings, built_in_options
+from scratchnmt.training.config.presets import PRESETS, Settings, built_in_options
 
 SWITCHES = "resume", "overwrite", "profile", "trust_code"  # which a config file cannot hold
 TEXTS = "pair", "columns", "encoding", "quoting", "preset", "device", "precision", "kernels"
