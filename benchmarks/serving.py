@@ -28,6 +28,7 @@ from scratchnmt.serving.pages import PAGE_CHARS
 from scratchnmt.text.lines import read_lines
 
 PROGRAM = [sys.executable, "-m", "scratchnmt"]
+ROUNDS = 5
 
 
 def heavy_requests(lines: list[str], pair: dict[str, str]) -> dict[str, tuple[str, dict]]:
@@ -56,9 +57,13 @@ def heavy_requests(lines: list[str], pair: dict[str, str]) -> dict[str, tuple[st
 @click.argument("file")
 @click.option("--clients", default=16)
 @click.option("--seconds", default=15.0, help="For each of the two rates.")
-def main(model: str, file: str, clients: int, seconds: float) -> None:
+@click.option("--heavy/--no-heavy", "with_heavy", default=True)
+def main(model: str, file: str, clients: int, seconds: float, with_heavy: bool) -> None:
     lines = list(read_lines(file))
-    right = subprocess.check_output([*PROGRAM, "translate", model, "-i", file], encoding="utf-8")
+    random.Random(0).shuffle(lines)
+    right = subprocess.check_output(
+        [*PROGRAM, "translate", model], input="\n".join(lines), encoding="utf-8"
+    )
     right, tally = right.split("\n"), Counter()
     words = [*PROGRAM, "serve", model, "--port", "0"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, encoding="utf-8") as server:
@@ -79,19 +84,23 @@ def main(model: str, file: str, clients: int, seconds: float) -> None:
                     tally["the same" if found == right[n] else "different"] += 1
                 return waits
 
-            def rate(clients: int) -> float:
-                turns, start = count(), time.monotonic()
+            def rate(clients: int, turns) -> float:
+                start = time.monotonic()
                 jobs = [
-                    pool.submit(client, turns, lambda: time.monotonic() < start + seconds)
+                    pool.submit(client, turns, lambda: time.monotonic() < start + seconds / ROUNDS)
                     for _ in range(clients)
                 ]
                 return sum(len(job.result()) for job in jobs) / (time.monotonic() - start)
 
             api.translate(lines[0], *pair.values())
-            one, many = rate(1), rate(clients)
+            alone, together = count(), count()  # in turns, so that both meet the same machine
+            rates = [(rate(1, alone), rate(clients, together)) for _ in range(ROUNDS)]
+            one, many = map(statistics.mean, zip(*rates))
             print(f"Sentences a second: {one:.0f} for 1 client, {many:.0f} for {clients}.", end=" ")
             print(f"The ratio is {many / one:.2f}.")
-            for name, (route, arguments) in heavy_requests(lines, pair).items():
+            for name, (route, arguments) in (
+                heavy_requests(lines, pair).items() if with_heavy else ()
+            ):
                 heavy = pool.submit(requests.post, url + route, **arguments)
                 waits = client(count(), lambda heavy=heavy: not heavy.done())
                 answer = heavy.result()

@@ -47,7 +47,7 @@ class Scheduler:
     def __init__(self) -> None:
         self.waiting: list[Job] = []
         self.changed, self.pausing = threading.Condition(), threading.Lock()
-        self.resumed = 0.0
+        self.resumed, self.expected = 0.0, 0
         threading.Thread(target=self.work, daemon=True).start()
 
     def map(
@@ -82,10 +82,17 @@ class Scheduler:
         return taken
 
     def work(self) -> None:
+        """Clients that were answered together come back together, and are worth a short wait."""
+        patience = 0.0
         while True:
             with self.changed:
+                self.changed.wait_for(lambda: len(self.waiting) >= self.expected, patience)
                 self.changed.wait_for(lambda: self.waiting)
-            self.run(self.take(only_short=False))
+            jobs, start = self.take(only_short=False), time.monotonic()
+            self.expected = len(jobs) * jobs[0].is_short
+            self.run(jobs)
+            self.expected += len(self.waiting)
+            patience = min(STINT, (time.monotonic() - start) / 2)
 
     def run(self, jobs: list[Job]) -> None:
         """Advance the jobs by one call. A new context hides the settings of a paused search."""

@@ -58,5 +58,6 @@ function echo() {
   if ($("echo").hidden) return;
   const shown = lit.source.slice(Math.max(0, brightest - AROUND), brightest + AROUND + 1);
   $("echo").replaceChildren(...shown.map((each) => each.cloneNode(true)));
-  $("echo").classList.toggle("below", lit.element.getBoundingClientRect().top < innerHeight / 3);
+  const below = lit.element.getBoundingClientRect().top < innerHeight / 3; // never over the word itself
+  $("echo").style.top = below ? `${lit.element.getBoundingClientRect().bottom + 8}px` : `${$("notice").textContent ? top : 0}px`;
 }

@@ -116,6 +116,7 @@ function changed() {
   drawSource([text], excess);
   light();
   $("target").classList.add("stale");
+  document.querySelector("footer").classList.remove("pinned");
   $("copy").textContent = "Copy";
   $("copy").disabled = true;
   clearTimeout(timer);
@@ -153,7 +154,10 @@ $("swap").addEventListener("click", () => {
 });
 $("target").addEventListener("pointerover", (event) => light(wordAt(event)));
 $("target").addEventListener("pointerleave", (event) => event.pointerType === "mouse" && light());
-$("target").addEventListener("click", (event) => chooseSentence(wordAt(event)?.sentence ?? chosen));
+$("target").addEventListener("click", (event) => {
+  document.querySelector("footer").classList.toggle("pinned", Boolean(wordAt(event)));
+  chooseSentence(wordAt(event)?.sentence ?? chosen);
+});
 $("target").addEventListener("keydown", (event) => {
   const step = { ArrowRight: 1, ArrowLeft: -1 }[event.key];
   if (!step || !words.length) return;
