@@ -100,6 +100,7 @@ CLASS = [
         "See (10.1)",
     ),
     ("decoder_step", [("< lengths[:, None]", "< 9")], "wrong", 0.7, "See (6) and (7)"),
+    ("cache_step", [("ancestors[parents]", "ancestors")], "wrong", 11 / 12, "then (32.3)"),
     ("conv1d_forward", [("x * inside", "x")], "wrong", 0.25, "y["),
     (
         "linear",

@@ -13,6 +13,7 @@ from scratchnmt.course.reference import Reference
 from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.layers import Embedding, Linear, Weights
 from scratchnmt.models import Context
+from scratchnmt.study.exercises.scaled_attention import ScaledAttention
 from scratchnmt.text.ids import BOS, EOS
 from scratchnmt.training.optimizers import Adam
 
@@ -98,8 +99,28 @@ def decoder_step_cases() -> Iterator[Case]:
         yield Case(trial.name, arguments, answers)
 
 
+def cache_step_cases() -> Iterator[Case]:
+    """The contexts are those of training's attention, run on each hypothesis's whole history."""
+    room, width = 5, 6
+    for variant, t, heads, rows in [("one head", 2, 1, 1), ("heads", 2, 2, 1), ("beam", 3, 3, 4)]:
+        rng = np.random.default_rng(rows)
+        (q, k, v), tables = rng.normal(size=(3, rows, width)), np.zeros((2, room, rows, width))
+        tables[:, :t] = rng.normal(size=(2, t, rows, width))
+        before, parents = np.zeros((rows, room), int), np.arange(rows)[::-1] // 2
+        before[:, :t] = rng.integers(rows, size=(rows, t))
+        after, ancestors = tables.copy(), before.copy()
+        after[:, t], ancestors[:, t] = (k, v), np.arange(rows)
+        histories = after[:, np.arange(t + 1), ancestors[:, : t + 1]]
+        apart = (x.reshape(rows, -1, heads, width // heads).swapaxes(1, 2) for x in (q, *histories))
+        contexts = ScaledAttention().forward(*apart)[0].reshape(q.shape)
+        answers = {"keys": after[0], "values": after[1], "contexts": contexts}
+        arguments = q, k, v, *tables, before, t, heads, parents
+        yield Case(variant, arguments, answers | {"ancestors": ancestors[parents].tolist()})
+
+
 CASES: dict[str, Callable[[], Iterator[Case]]] = {
     "adam": adam_cases,
     "beam_search": beam_search_cases,
+    "cache_step": cache_step_cases,
     "decoder_step": decoder_step_cases,
 }

@@ -82,7 +82,9 @@ def gradient_marks(check: str, variant: str, report: Iterable[Verdict]) -> list[
 def difference(theirs: Any, ours: Array | list[Any], counted: Any = True) -> tuple[float, str]:
     """The relative error, and the worst of it in words. A list of lists must be equal."""
     if isinstance(ours, list):
-        listed = isinstance(theirs, list | tuple) and all(map(np.ndim, theirs))
+        listed = (isinstance(theirs, list | tuple) or np.ndim(theirs) == 2) and all(
+            map(np.ndim, theirs)
+        )
         theirs = [np.asarray(row).tolist() for row in theirs] if listed else theirs
         return 0.0 if listed and theirs == ours else np.inf, f": yours are {theirs}, ours {ours}."
     if np.shape(theirs) != ours.shape:
