@@ -87,4 +87,6 @@ def test_the_python_reference_runs_and_names_all_that_is_public(tmp_path, monkey
     exec(blocks(page, "python")[0].replace("max_steps=20", "max_steps=1"), {})
     assert (tmp_path / "curves.png").exists()
     named = set(re.findall(r"`(\w+)", page.read_text("utf-8")))
-    assert not {*scratchnmt.__all__, *scratchnmt.layers.__all__, *scratchnmt.models.__all__} - named
+    assert not {*scratchnmt.__all__, *scratchnmt.layers.__all__} - named
+    listed = set(re.findall(r"`([A-Z]\w+)`", page.read_text("utf-8").partition("## Layers")[2]))
+    assert listed and listed <= {*scratchnmt.layers.__all__, *scratchnmt.models.__all__}

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from importlib.util import find_spec
 
 import regex
-import text_to_num
 
 from scratchnmt.spans import patterns
 from scratchnmt.spans.numbers.notation import Notation, plain_digits
 from scratchnmt.spans.numbers.quantity import Form, Need, Quantity
 
-IN_WORDS = {"da", "de", "en", "es", "fr", "it", "nl", "pt"}  # which text2num reads
+IN_WORDS = {"da", "de", "en", "es", "fr", "it", "nl", "pt"} if find_spec("text_to_num") else set()
+"""The languages that text2num reads. It is not installed where it would need Rust."""
 
 _WORD = regex.compile(r"[\w'’]+(?:-[\w'’]+)*|\s+|.")
 _PARTS = regex.compile(r"([\-−+]?)([^\-–]+?)(?:[\-–]([^\-–]+?))?(%?)")
@@ -63,7 +64,11 @@ class _Token(str):
 
 def in_words(text: str, notation: Notation) -> Iterator[Quantity]:
     """Small numbers double as other words, as "second" and "one" do, so are left to the model."""
-    if notation.code not in IN_WORDS or text_to_num.alpha2digit(text, notation.code, 0) == text:
+    if notation.code not in IN_WORDS:
+        return
+    import text_to_num
+
+    if text_to_num.alpha2digit(text, notation.code, 0) == text:
         return
     words = list(_WORD.finditer(text))
     for found in text_to_num.find_numbers([_Token(word[0]) for word in words], notation.code, 0):
