@@ -132,4 +132,4 @@ def _familiar_words(lines: Sequence[str], inner: Counter[str]) -> list[str]:
 
 
 def _lower_case_words(line: str) -> list[str]:
-    return [word.lower() for word in CASED_WORD.findall(unicodedata.normalize("NFC", line))]
+    return list(map(str.lower, CASED_WORD.findall(unicodedata.normalize("NFC", line))))

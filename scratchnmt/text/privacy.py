@@ -30,15 +30,17 @@ def wording(line: str) -> str:
 
 
 def sentences_by_word(
-    lines: Iterable[str], words_of: Callable[[str], Iterable[str]], most: int = COMMON
+    lines: Iterable[str], words_of: Callable[[str], Iterable[str]]
 ) -> dict[str, set[str]]:
-    """For each word, the `wording` of up to `most` sentences that hold it."""
-    found = defaultdict[str, set[str]](set)
+    """For each word, the `wording` of up to COMMON sentences that hold it."""
+    found, common = defaultdict[str, set[str]](set), set[str]()
     for line in lines:
-        sentence = wording(line)
-        for word in words_of(line):
-            if len(seen := found[word]) < most:
-                seen.add(sentence)
+        if words := set(words_of(line)) - common:
+            sentence = wording(line)
+            for word in words:
+                found[word].add(sentence)
+                if len(found[word]) == COMMON:
+                    common.add(word)
     return found
 
 
@@ -51,25 +53,35 @@ def private_pieces(pieces: Iterable[str], sides: Iterable[Iterable[str]]) -> set
     """Those of several characters that are long, or are common in none of the `sides`."""
     several = {piece for piece in pieces if len(piece.removeprefix(SPACE)) > 1}
     short = set(filter(_is_short, several))
-    starts = {piece[:end] for piece in short for end in range(1, len(piece) + 1)}
-    common, whole = defaultdict[str, int](int), set[str]()
-    for lines in map(list, sides):
-        whole.update(map(wording, lines))
-        holders = defaultdict[str, set[str]](set)
-        for word, sentences in sentences_by_word(lines, _spaced_words, COMMON_SENTENCE).items():
-            for start in range(len(word)):
-                for end in range(start + 1, len(word) + 1):
-                    if (piece := word[start:end]) not in starts:
-                        break
-                    if piece in short and len(holders[piece]) < COMMON_SENTENCE:
-                        holders[piece] |= sentences
-        for piece, sentences in holders.items():
-            common[piece] = max(common[piece], len(sentences))
-    return {p for p in several if common[p] < (COMMON_SENTENCE if wording(p) in whole else COMMON)}
+    texts = [[" " + line.replace(SPACE, " ") for line in side] for side in sides]
+    common = {piece for lines in texts for piece in _common_pieces(short, lines)}
+    whole = {wording(line) for lines in texts for line in lines if len(line) < 2 * LONGEST_PIECE}
+    doubtful = (piece for piece in common if wording(piece) in whole)
+    joined = ["\n".join([*lines, ""]) for lines in texts]
+    rare = {piece for piece in doubtful if not any(_is_very_common(piece, text) for text in joined)}
+    return several - (common - rare)
 
 
-def _spaced_words(line: str) -> list[str]:
-    return [SPACE + word for word in line.replace(SPACE, " ").split(" ") if word]
+def _common_pieces(pieces: set[str], lines: list[str]) -> set[str]:
+    starts = {piece[:end] for piece in pieces for end in range(1, len(piece) + 1)}
+    holders = defaultdict[str, set[str]](set)
+    for word, sentences in sentences_by_word(lines, lambda line: line.split(" ")).items():
+        word = SPACE + word
+        for start in range(len(word)):
+            for end in range(start + 1, len(word) + 1):
+                if (piece := word[start:end]) not in starts:
+                    break
+                if piece in pieces and len(holders[piece]) < COMMON:
+                    holders[piece] |= sentences
+    return {piece for piece, sentences in holders.items() if len(sentences) >= COMMON}
+
+
+def _is_very_common(piece: str, text: str) -> bool:
+    wanted, sentences, end = piece.replace(SPACE, " "), set[str](), 0
+    while len(sentences) < COMMON_SENTENCE and (place := text.find(wanted, end)) >= 0:
+        end = text.index("\n", place)
+        sentences.add(wording(text[text.rfind("\n", 0, place) + 1 : end]))
+    return len(sentences) == COMMON_SENTENCE
 
 
 def _is_short(piece: str) -> bool:

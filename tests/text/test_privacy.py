@@ -56,6 +56,7 @@ def test_a_piece_is_short_and_is_no_sentence_and_each_side_counts_alone():
     pieces = ["我的密码是", "我的密码", "▁谢谢你", "▁Ann", "▁A"]
     sides = [[*lines, "Ann 1", "Ann 2", "Ann 3"], ["Ann 4", "Ann 5", "Ann 6"]]
     assert private_pieces(pieces, sides) == {"我的密码是", "▁谢谢你", "▁Ann"}
+    assert not private_pieces(["▁Hi"], [["Hi!", *(f"Hi {n}" for n in range(49))]])
 
 
 def test_pack_counts_the_rare_words_of_a_word_vocabulary_and_refuses(tmp_path):
