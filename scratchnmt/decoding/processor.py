@@ -4,6 +4,8 @@ import logging
 from enum import IntEnum
 from functools import cached_property, lru_cache
 
+import regex
+
 from scratchnmt.decoding.arguments import Search
 from scratchnmt.spans.carriers import Carrier, Slots
 from scratchnmt.spans.finding import Parts, Span, carried, find_spans, lost, tidy, with_markup
@@ -21,15 +23,19 @@ from scratchnmt.text.slots import SlotTokenizer
 log = logging.getLogger("scratchnmt")
 
 MOST_NAMED = 5  # lost spans in one warning
-REMEMBERED = 4096
+REMEMBERED = 4096  # sentences
+
+_WORDS = regex.compile(r"[\p{L}\p{M}\s'’.\-]+(?<!\.\w+)")
 
 
 def is_for_real_text(preset: str | None, raw: bool, languages: tuple[str, str]) -> bool:
     """Whether a run is meant to translate what people write, and so should keep spans."""
+    return not raw and preset in ("small", "best") and are_two_languages(languages)
+
+
+def are_two_languages(languages: tuple[str, str]) -> bool:
     from scratchnmt.corpus.languages import is_language, language_code
 
-    if raw or preset not in ("small", "best"):
-        return False
     return all(map(is_language, languages)) and len(set(map(language_code, languages))) == 2
 
 
@@ -68,6 +74,11 @@ class Processor:
     @cached_property
     def numbers(self) -> Numbers:
         return Numbers(*self.metadata.languages)
+
+    @cached_property
+    def translates(self) -> bool:
+        """Whether the model is for two languages, and not for some other task."""
+        return are_two_languages(self.metadata.languages) and not _is_raw(self.metadata)
 
     def sentences(self, line: str, search: Search, split: bool | None) -> list[str]:
         """Unless told, split a paragraph if the model keeps spans and knows single sentences."""
@@ -116,15 +127,18 @@ class Processor:
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""
-        if search.raw or not (search.glossary or self.keeps(search)):
+        if search.raw or not (search.glossary or self.translates):
             return []
         parts = [part for line in sentences for part in self.spans(line, search.glossary)]
         missing = [span for span in lost(parts, translation, self.numbers) if not span.hugs]
+        if not self.keeps(search):  # such a model may rightly have translated a name
+            missing = [s for s in missing if s.source != s.target or not _WORDS.fullmatch(s.source)]
         return list(dict.fromkeys(span.target for span in missing))
 
     def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:
         """Warn of each span that did not arrive."""
-        if missing := self.lost(sentences, translation, search):
+        promised = search.glossary or self.keeps(search)
+        if promised and (missing := self.lost(sentences, translation, search)):
             named = ", ".join(f"'{text[:80]}'" for text in missing[:MOST_NAMED])
             more = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""
             log.warning("Line %d: the translation lacks %s%s.", number, named, more)

@@ -16,6 +16,8 @@ class Translation(NamedTuple):
     ids: list[int]
     source_pieces: list[str]
     pieces: list[str]
+    source: str = ""
+    cut_apart: bool = False  # whether its pieces were translated one by one
 
 
 def text_of(sentences: Sequence[Translation]) -> str:
@@ -28,6 +30,9 @@ def joined(parts: list[list[Translation]]) -> list[Translation]:
     if len(parts) == 1:
         return parts[0]
     best = [part[0] for part in parts]
-    _, totals, scores, *lists = zip(*best)
-    whole = ([item for part in field for item in part] for field in lists)
-    return [Translation(text_of(best), sum(totals), sum(scores) / len(best), *whole)]
+    _, totals, scores, *lists, _, _ = zip(*best)
+    source_ids, ids, read, pieces = ([item for part in field for item in part] for field in lists)
+    score, apart = sum(scores) / len(best), sum(bool(each.ids) for each in best) > 1
+    return [
+        Translation(text_of(best), sum(totals), score, source_ids, ids, read, pieces, "", apart)
+    ]

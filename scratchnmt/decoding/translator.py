@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from scratchnmt.backend import Array, get_device
-from scratchnmt.decoding import doubts, scoring
+from scratchnmt.decoding import scoring
 from scratchnmt.decoding.arguments import (
     KEYWORDS,
     Search,
@@ -20,6 +20,7 @@ from scratchnmt.decoding.arguments import (
     with_keywords,
 )
 from scratchnmt.decoding.beam import Hypothesis
+from scratchnmt.decoding.doubts import Judge
 from scratchnmt.decoding.processor import Care, Processor
 from scratchnmt.decoding.retry import Retry
 from scratchnmt.decoding.searcher import Searcher
@@ -73,6 +74,10 @@ class Translator(Searcher):
     def processor(self) -> Processor:
         return Processor(self.metadata)
 
+    @cached_property
+    def _judge(self) -> Judge:
+        return Judge(self, self.processor, self.metadata.calibration)
+
     @with_keywords(KEYWORDS)
     def translate(
         self,
@@ -121,11 +126,12 @@ class Translator(Searcher):
         numbers: Sequence[int],
     ) -> list[Review]:
         """The reviews of what `by_sentence` found for the lines."""
-        reviews = []
-        for line, sentences, number in zip(lines, found, numbers):
-            lost = self.processor.lost([line], text := text_of(sentences), search)
-            reviews.append(Review(number, line, text, *doubts.judge(sentences, lost)))
-        return reviews
+        verdicts = self._judge.verdicts(lines, found, search)
+        texts = map(text_of, found)
+        return [
+            Review(number, line, text, *verdict)
+            for number, line, text, verdict in zip(numbers, lines, texts, verdicts)
+        ]
 
     def score(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """The log-likelihood of each target, with its </s>, given its source as it is."""
@@ -215,7 +221,7 @@ class Translator(Searcher):
             read = [self.processor.read(lines[n], search, care) for n in again]
             for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
                 found[n] = best
-        return found
+        return [[each._replace(source=line) for each in best] for line, best in zip(lines, found)]
 
     def attempt(
         self, read: Sequence[list[Masked]], search: Search, numbers: Sequence[int]

@@ -14,7 +14,7 @@ NEEDED = (
     *("filelock", "langcodes", "language_data", "latex2mathml", "lxml.etree", "markdown_it"),
     *("matplotlib", "pooch", "pygments", "regex", "requests", "rich", "sentencex"),
     *("msgspec", "platformdirs", "psutil", "threadpoolctl", "webencodings"),
-    *("babel", "pyromark"),
+    *("babel", "pyromark", "unicode_rbnf"),
 )
 
 

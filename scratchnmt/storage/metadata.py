@@ -1,5 +1,6 @@
 """All of a model but its weights, to and from the bytes of its files: docs/model-folder.md."""
 
+import base64
 import json
 import re
 import zlib
@@ -9,6 +10,8 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from scratchnmt.models import ARCHITECTURES, ModelConfig
 from scratchnmt.options import OPTIONS, check_values
@@ -30,6 +33,25 @@ class SearchDefaults:
 
 
 @dataclass(frozen=True)
+class Calibration:
+    """What turns a model's evidence into a confidence: derivations/34-confidence.md."""
+
+    weights: dict[str, float]  # by feature
+    threshold: float  # below which a line is doubted
+    rare: str = ""  # a bit for each source piece, set if training seldom had it, in base 64
+    longest: int = 0  # pieces; one training source in a thousand had more. 0 is not known
+    step: int = 0  # at which the run had ended
+
+    @staticmethod
+    def packed(rare: NDArray[np.bool_]) -> str:
+        return base64.b64encode(np.packbits(rare).tobytes()).decode()
+
+    def rare_ids(self) -> set[int]:
+        bits = np.unpackbits(np.frombuffer(base64.b64decode(self.rare), np.uint8))
+        return set(np.flatnonzero(bits).tolist())
+
+
+@dataclass(frozen=True)
 class Metadata:
     model: ModelConfig
     source: Tokenizer
@@ -39,6 +61,7 @@ class Metadata:
     training: dict[str, Any] = field(default_factory=dict)  # the options, data and fingerprint
     code: dict[str, str] = field(default_factory=dict)  # the files of a user's own architecture
     code_format: int = FORMAT  # the format whose interface for models that code was written to
+    calibration: Calibration | None = None
 
 
 class DataRecord(TypedDict, total=False):
@@ -77,6 +100,7 @@ class ConfigFile:
     crc32: dict[str, int]
     code_format: int
     training: dict[str, Any]
+    calibration: Calibration | None = None
 
 
 def to_files(metadata: Metadata) -> dict[str, bytes]:
@@ -90,7 +114,7 @@ def to_files(metadata: Metadata) -> dict[str, bytes]:
 def config_bytes(metadata: Metadata, checksums: dict[str, int]) -> bytes:
     m = metadata
     config = ConfigFile(
-        FORMAT, m.languages, m.model, m.search, checksums, m.code_format, m.training
+        FORMAT, m.languages, m.model, m.search, checksums, m.code_format, m.training, m.calibration
     )
     return json.dumps(asdict(config), indent=2).encode() + b"\n"
 
@@ -124,6 +148,7 @@ def from_files(read: Callable[[str], bytes], place: Path) -> Metadata:
         config.training,
         code,
         config.code_format,
+        config.calibration,
     )
 
 
@@ -135,4 +160,6 @@ def validated(values: dict[str, Any]) -> ConfigFile:
     sizes = "source_vocab", "target_vocab", "own"
     check_values({name: value for name, value in values["model"].items() if name not in sizes})
     check_values(values["search"])
+    if config.calibration:
+        config.calibration.rare_ids()
     return config

@@ -21,6 +21,7 @@ from scratchnmt.training.config import presets
 from scratchnmt.training.config.presets import Settings
 from scratchnmt.training.data.prepare import architecture_of, begin_run, resume_run
 from scratchnmt.training.loop import Trainer
+from scratchnmt.training.monitoring.calibration import calibrate
 from scratchnmt.training.monitoring.logger import Callback, clock
 from scratchnmt.training.monitoring.search_tuning import tune_search
 from scratchnmt.training.parallel import ProcessGroup
@@ -65,6 +66,8 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
             train_and_report(trainer, callback)
             if options.tune_search and metadata.training.get("tuned_at") != trainer.progress.step:
                 group.lead(lambda: choose_search(trainer))
+            if not metadata.calibration or metadata.calibration.step != trainer.progress.step:
+                group.lead(lambda: calibrate_doubts(trainer))
             return out
     except SaveError as error:
         raise UserError(f"{error} What was last saved is whole.") from error
@@ -165,3 +168,10 @@ def choose_search(trainer: Trainer) -> None:
     search = tune_search(Translator([model], metadata), trainer.data)
     training = metadata.training | {"tuned_at": trainer.progress.step}
     write_config(trainer.out, replace(metadata, search=search, training=training))
+
+
+def calibrate_doubts(trainer: Trainer) -> None:
+    """Fit the confidence of the best weights, under the search that they will be used with."""
+    metadata, model, _ = read_model(trainer.out, kind=type(trainer.model))
+    calibration = calibrate(Translator([model], metadata), trainer.data, trainer.progress.step)
+    write_config(trainer.out, replace(metadata, calibration=calibration))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,9 +11,9 @@ from tests.prose import conventions
 
 
 def parts(line, pair):
-    return find_spans(
-        line, conventions("zh" if pair[:2] in "zh ja" else "en"), Numbers(*pair.split("-"))
-    )
+    known = conventions("zh" if pair[:2] in ("zh", "ja") else "en")
+    known = replace(known, scripts=[*known.scripts, "CYRILLIC"])
+    return find_spans(line, known, Numbers(*pair.split("-")))
 
 
 def found(line, pair):
@@ -82,6 +84,7 @@ CASES = {
         ),
         ("in the 1990s, the sixties, in nineteen eighty-four", "1990年代 | 60年代 | 1984"),
         ("in May, on March 5, 2024, on the 3rd of June", "5月 | 2024年3月5日 | 6月3日"),
+        ("two hundred and three hundred, three point one four", "200 | 300 | 3.14"),
         ("May I ask Theresa May for one second, or no one? Oh, millions.", ""),
     ],
     "de-en": [
@@ -92,6 +95,9 @@ CASES = {
         ("zweiundvierzig, am 3. Mai um 7.15 Uhr, um 5 am Bahnhof", "42 | May 3 | 7:15 | 5"),
     ],
     "en-de": [("1,250.50 or 2 billion with Python 3.11", "1.250,50 | 2 Milliarden | 3.11")],
+    "fr-en": [("quatre-vingt-dix-sept, deux mille vingt et un, un livre neuf", "97 | 2021")],
+    "ru-en": [("сорок две книги, пять миллионов, 2,5 млрд", "42 | 5 million | 2.5 billion")],
+    "sw-en": [("mia tatu na hamsini", "")],
     "ja-en": [("千五百円，二万五", "1500 | 20,005")],
     "shp-aym": [("1.250,5 y 3,5", "1.250,5 | 3,5")],
 }

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from scratchnmt.spans import sentences
 from scratchnmt.spans.sentences import split_sentences
 from scratchnmt.text.sentences import is_chinese, join_sentences
 
@@ -55,3 +56,12 @@ def test_chinese_is_told_from_other_text():
 )
 def test_the_worlds_stops(language, marked):
     assert split_sentences(marked.replace("|", ""), language) == marked.split(" |")
+
+
+def test_a_long_line_is_split_a_window_at_a_time(monkeypatch):
+    """Its time would otherwise grow with the square of its length."""
+    seen, whole = [], sentences._boundaries
+    monkeypatch.setattr(sentences, "_boundaries", lambda t, n: seen.append(len(t)) or whole(t, n))
+    parts = [f'He said, "Take {n} of them, Dr. Smith."' for n in range(300)]
+    assert split_sentences(" ".join(parts)) == parts
+    assert max(seen) <= 2 * sentences.WINDOW + sentences.MARGIN

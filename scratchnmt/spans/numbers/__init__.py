@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache, cached_property
 
 import regex
 
-from scratchnmt.spans.numbers import amounts, dates, han
+from scratchnmt.spans.numbers import amounts, dates, han, words
 from scratchnmt.spans.numbers.notation import DECADES, Notation
 from scratchnmt.spans.numbers.quantity import Form, Need, Quantity
 
 __all__ = ["Form", "Need", "Numbers", "Quantity"]
 
+_notation = cache(Notation)
 _DIGIT = regex.compile(r"\d")
 _HAN_NUMERAL = regex.compile(han.NUMERAL)
 # What a model adds to a number's slot, which a time or a decade already says.
@@ -28,12 +30,18 @@ class Numbers:
     """For one pair of languages."""
 
     def __init__(self, source: str, target: str) -> None:
-        self.source, self.target = Notation(source), Notation(target)
+        self.source, self.target = _notation(source), _notation(target)
+
+    @cached_property
+    def least(self) -> int:
+        """The least number in words that is checked. Italian's six is also "you are"."""
+        readable = self.target.code in ("zh", "ja") or words.spelling(self.target)
+        return 3 if readable and self.source.code in ("en", "de", "es") else 11
 
     def find(self, text: str, dated: bool) -> list[Quantity]:
         """The `dated` quantities of a source text, or else its other ones."""
         if not dated:
-            return _amounts(text, self.source, self.source.point != self.target.point)
+            return _amounts(text, self.source, self.least, self.source.point != self.target.point)
         known = self.target.code in DECADES
         return [
             each._replace(unsure=True) if each.form is Form.DECADE and not known else each
@@ -66,11 +74,13 @@ def _dates(text: str, notation: Notation) -> list[Quantity]:
     )
 
 
-def _amounts(text: str, notation: Notation, may_be_version: bool = False) -> list[Quantity]:
+def _amounts(
+    text: str, notation: Notation, least: int = 0, may_be_version: bool = False
+) -> list[Quantity]:
     found = _apart(
         [
             *han.numerals(text, notation.code == "ja"),
-            *amounts.in_words(text, notation),
+            *words.in_words(text, notation, least),
         ]
     )
     if _DIGIT.search(text):

@@ -1,10 +1,9 @@
-"""Numbers in digits or in words, with their multipliers, and ranges of them."""
+"""Numbers in digits, the multipliers of any number, and ranges."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from importlib.util import find_spec
 
 import regex
 
@@ -12,10 +11,6 @@ from scratchnmt.spans import patterns
 from scratchnmt.spans.numbers.notation import Notation, plain_digits
 from scratchnmt.spans.numbers.quantity import Form, Need, Quantity
 
-IN_WORDS = {"da", "de", "en", "es", "fr", "it", "nl", "pt"} if find_spec("text_to_num") else set()
-"""The languages that text2num reads. It is not installed where it would need Rust."""
-
-_WORD = regex.compile(r"[\w'’]+(?:-[\w'’]+)*|\s+|.")
 _PARTS = regex.compile(r"([\-−+]?)([^\-–]+?)(?:[\-–]([^\-–]+?))?(%?)")
 # A leading zero, a telephone's number, and an address on a network.
 _IDENTIFIER = regex.compile(
@@ -51,35 +46,6 @@ def in_digits(text: str, notation: Notation, may_be_version: bool) -> Iterator[Q
         )
 
 
-class _Token(str):
-    def text(self) -> str:
-        return str(self)
-
-    def nt_separated(self, previous: _Token) -> bool:
-        return False
-
-    def not_a_number_part(self) -> bool:
-        return self.lower() in ("o", "oh") or self.lower().endswith(("ions", "dreds", "sands"))
-
-
-def in_words(text: str, notation: Notation) -> Iterator[Quantity]:
-    """Small numbers double as other words, as "second" and "one" do, so are left to the model."""
-    if notation.code not in IN_WORDS:
-        return
-    import text_to_num
-
-    if text_to_num.alpha2digit(text, notation.code, 0) == text:
-        return
-    words = list(_WORD.finditer(text))
-    for found in text_to_num.find_numbers([_Token(word[0]) for word in words], notation.code, 0):
-        start, end = words[found.start].start(), words[found.end - 1].end()
-        value = Decimal(f"{found.value:.6f}".rstrip("0"))
-        need = Need.CHECKED if value > (10 if found.is_ordinal else 2) or value % 1 else Need.NONE
-        scale = notation.multipliers.get(words[found.end - 1][0].lower(), 1)
-        if not any(char.isdecimal() for char in text[start:end]):
-            yield Quantity(start, end, Form.AMOUNT, (value,), need, scale)
-
-
 def multiplied(text: str, found: Iterable[Quantity], notation: Notation) -> Iterator[Quantity]:
     """Amounts joined with what multiplies them: 2.5 million, two dozen, £5m, half a million."""
     words = (
@@ -105,11 +71,11 @@ def multiplied(text: str, found: Iterable[Quantity], notation: Notation) -> Iter
 
 
 def _with_article(text: str, bare: Quantity, size: int, notation: Notation) -> Quantity:
-    """A million is a number, and several million are not. In most languages a thousand is one."""
+    """A million is a number, and several million are not."""
     if article := _ARTICLE.match(text, 0, bare.start):
         value = Decimal(bare.values[0]) / (2 if article["half"] else 1)
         return bare._replace(start=article.start(), values=(value,))
-    if size > 1000 or notation.code == "en":
+    if size > 1000 or notation.code == "en" or bare.values[0] == size:
         return bare._replace(need=Need.NONE, unsure=size > 1000)
     return bare
 
