@@ -9,7 +9,7 @@ import scratchnmt
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.study.explain import Page, explain, render
 from scratchnmt.text.words import ListTokenizer
-from tests.pages import LAPTOP, PHONE, cut_off
+from tests.pages import LAPTOP, PHONE, cut_off, in_view
 from tests.runs import trained
 from tests.study.test_explain import SENTENCE, TARGET, translator_of
 from tests.study.test_explain_own import Bag, TwoLayers
@@ -251,9 +251,9 @@ def test_no_equation_and_no_reason_is_cut_off(show, viewport):
     assert {"(5)", "(8.10)", "(13)"} <= set(texts(page, ".number"))
     assert cut_off(page, ".clauses") == []
     page.keyboard.press("3")
-    page.locator("#tree .pruned").last.click()
+    page.locator("#tree button.pruned").last.click()
     assert "short of the cut-off" in page.inner_text("#hypothesis")
-    assert cut_off(page, "#hypothesis") == []
+    assert cut_off(page, "#hypothesis") == [] and in_view(page, "#hypothesis p >> nth=0")
 
 
 def test_of_several_sentences_the_page_follows_the_first_and_says_so(show):
