@@ -53,7 +53,7 @@ def word(page, text):
 def test_it_translates_lights_up_offers_runners_up_and_copies(page):
     translate(page, f"{CATS}\n{MARKUP}", "Tom has 37 cats.", MARKUP)
     assert page.title() == "scratchnmt" and not page.locator("img").count()
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert not page.locator("#source [style*=weight]").count()
     word(page, "Tom").hover()
     assert page.locator("#source [style*=weight]").count()

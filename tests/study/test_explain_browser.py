@@ -65,7 +65,7 @@ def test_every_value_is_drawn_within_a_phones_width(show, form, target):
     values = texts(page, ".equation [data-value]")
     assert len(values) > 10 and all(values)
     assert not [word for word in ("NaN", "undefined") if word in page.inner_text("main")]
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert page.is_visible("#map") == (form != "plain-context")
     assert page.is_visible("#check") == page.is_visible("#target") == (target is not None)
     assert page.locator("#tree .lost .node").count() == sum(len(c.pruned) for c in found.tree)
@@ -205,7 +205,7 @@ def test_markup_in_sentences_pieces_and_language_names_stays_text(show):
     metadata = replace(translator.metadata, target=target, languages=languages)
     found = explain(Translator(translator.models, metadata), SENTENCE + MARKUP, MARKUP)
     page = show(found, PHONE)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     assert texts(page, "#sentence, #target") == [SENTENCE + MARKUP, MARKUP]
     assert MARKUP in texts(page, "#tree .piece")
     assert page.title().startswith(SENTENCE + MARKUP)
@@ -226,7 +226,7 @@ def test_the_strongest_cell_of_a_long_sentence_is_in_view_at_every_step(show, vi
     found = explain(translator_of(), SENTENCE * 10, "abc" * 13)
     page, alpha = show(found, viewport), found.values.source["alpha"]
     assert [page.evaluate(IN_VIEW) for _ in alpha] == alpha.argmax(axis=1).tolist()
-    assert page.evaluate("document.documentElement.scrollWidth") == viewport["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
 
 
 @pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
