@@ -34,7 +34,7 @@ def attended(line: str, looked: Looked) -> dict[str, Any]:
     return {
         "source": source,
         "target": words,
-        "sentences": [{"q": each.source, "best": each.translation.text} for each in sentences],
+        "sentences": [{"q": each.source, "best": each.text} for each, _ in sentences],
         "reasons": review.reasons,
     }
 

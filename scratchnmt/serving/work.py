@@ -24,7 +24,6 @@ def runners_up(translator: Translator, texts: list[str], count: int) -> list[lis
 
 
 class Sentence(NamedTuple):
-    source: str
     translation: Translation
     attention: Array | None
 
@@ -39,11 +38,7 @@ def looks(translator: Translator, lines: list[str]) -> list[Looked]:
     search, numbers = translator.settings(), range(1, len(lines) + 1)
     found = translator.by_sentence(lines, search, numbers, warn=False)
     attention = iter(translator.attention([each for line in found for each in line]))
-    looked = []
-    for line, translations, review in zip(
-        lines, found, translator.judge(lines, found, search, numbers)
-    ):
-        sources = translator.processor.sentences(line, search, None)
-        sentences = [Sentence(*pair, next(attention)) for pair in zip(sources, translations)]
-        looked.append(Looked(review, sentences))
-    return looked
+    return [
+        Looked(review, [Sentence(each, next(attention)) for each in line])
+        for line, review in zip(found, translator.judge(lines, found, search, numbers))
+    ]

@@ -190,6 +190,11 @@ def test_a_file_is_translated_and_kept_for_a_while(client, monkeypatch):
     assert "needs file" in client.post("/translate_file", data=GERMAN).json["error"]
 
 
+def test_a_sentence_that_is_cut_says_so_in_the_answer(client):
+    (doubt,) = translate(client, q="eins zwei\n" + "eins " * 1100)["doubts"]
+    assert doubt["line"] == 2 and "its end was cut off" in " ".join(doubt["reasons"])
+
+
 def test_models_in_folders_of_one_name_are_told_apart():
     assert list(named(("a/model", "b/model", "a/model"))) == ["a/model", "b/model"]
     assert list(named(("a/zh-en", "b/en-zh"))) == ["zh-en", "en-zh"]

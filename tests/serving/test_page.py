@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 import scratchnmt
-from tests.pages import PHONE
+from tests.pages import PHONE, in_view
 from tests.prose import keeper
 from tests.runs import fluent
 from tests.serving.servers import serving
@@ -82,6 +82,18 @@ def test_a_failed_explanation_is_a_page(page):
     with page.context.expect_page() as opened:
         page.click("#explain")
     expect(opened.value.locator("#cause")).to_contain_text("Explain one sentence at a time.")
+
+
+def test_doubts_the_limit_and_the_lit_source_are_all_in_view(page):
+    translate(page, f"{CATS}\n" * 30 + "Это не по-китайски." + " " * 2000 + "END")
+    assert page.inner_text(".excess").endswith("END") and page.input_value("#text").endswith("END")
+    assert page.locator(".reasons").count() == page.locator(".doubted + .reasons").count() == 1
+    word(page, "cats").click()
+    assert "first 2,000 characters" in page.inner_text("#notice")
+    assert "1 of 31 lines is doubtful" in page.inner_text("#notice")
+    assert page.locator("#echo [style*=weight]").count() and in_view(page, "#echo")
+    page.mouse.move(0, 0)
+    assert in_view(page, "#notice") and page.evaluate("scrollY") > PHONE["height"]
 
 
 def test_it_recovers_from_a_restart_and_keeps_its_model_by_name(page):
