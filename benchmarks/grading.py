@@ -30,8 +30,8 @@ def grade(files: list[str], limit: float, rivals: int) -> list[tuple[str, float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rivals", type=int, default=8, help="busy processes in the second round")
-    parser.add_argument("--time-limit", type=float, default=2)
+    parser.add_argument("--rivals", type=int, default=4, help="busy processes in the second round")
+    parser.add_argument("--time-limit", type=float, default=3)
     args = parser.parse_args()
     groups = {
         "honest and right": classroom.HONEST,

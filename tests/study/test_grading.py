@@ -171,6 +171,19 @@ def test_one_slip_costs_only_its_own_equation(name, slip, equation):
 
 
 @pytest.mark.parametrize(
+    ("name", "slip", "equation"),
+    [
+        ("lstm", ("dh[last] +=", "dh[last] ="), "final state (4.18)"),
+        ("gru", ("+= dfinal[0]", "= dfinal[0]"), "final state (4.18)"),
+        ("lstm", ("dc[t + 1] += dh[t + 1] * o * (1 - tanh_c**2)", ""), "cell (4.7)"),
+    ],
+)
+def test_a_slip_that_stops_the_gradient_still_leaves_most_marks(name, slip, equation):
+    grade = graded(name, slip)
+    assert not grade.equations[equation] and grade.score >= 0.75
+
+
+@pytest.mark.parametrize(
     ("name", "body"),
     [
         ("lstm", "return 0 * cache.x, 0 * dy[1]"),

@@ -6,6 +6,7 @@ function of the gradient before it, so two results that imply the same gradient 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,19 +49,24 @@ def recovered(ours: Array, readers: dict[str, Reader]) -> tuple[Array, Judged]:
     return best, judged(best)
 
 
-def one_step(bench: Bench, kind: Any, states: int) -> tuple[Array, Any, dict[str, Array]]:
-    """The gradient of the step's output, the forward pass's values, and their gradients."""
-    x, initial, dh = bench.draw(1, 1, INPUTS), bench.draw(states, 1, HIDDEN), bench.draw(HIDDEN)
+def recurrent_marks(name: str, plain: Any, step_marks: Callable[..., Judged], kind: Any) -> Judged:
+    """A slip may block one way into the step, so the gradient is offered by each way in turn."""
+    bench, states = Bench(plain, INPUTS, HIDDEN), 2 if name == "lstm" else 1
+    x, initial = bench.draw(1, 1, INPUTS), bench.draw(states, 1, HIDDEN)
     inputs = {"x": x, "lengths": np.array([1], np.int32), "initial": initial}
-    found = bench.gradients(kind, (dh[None, None], 0 * initial), **inputs)
-    return dh, bench.cache(*inputs.values()), found
+    dstate, tried = bench.draw(states, 1, HIDDEN), []
+    for by_output, by_final in (1, [0, 0]), (0, [1, 0]), (1, [0, 1]):
+        doutput, dfinal = by_output * dstate[:1], np.reshape(by_final[:states], (-1, 1, 1)) * dstate
+        found = bench.gradients(kind, (doutput, dfinal), **inputs)
+        arriving = dstate[0, 0], *dfinal[1:, 0]
+        tried.append(step_marks(bench, bench.cache(*inputs.values()), found, *arriving))
+    step = max(tried, key=lambda judged: sum(judged.values()))
+    return step | loop_marks(bench, kind, CHECKS[name][0].kind, states, step)
 
 
-def lstm_marks(kind: Any) -> Judged:
-    bench = Bench(lstm.LSTM, INPUTS, HIDDEN)
-    dh, cache, found = one_step(bench, kind, states=2)
+def lstm_step(bench: Bench, cache: Any, found: dict[str, Array], dh: Array, dc: Array) -> Judged:
     (i, f, g, o), (c_prev, c) = (gate[0] for gate in cache.gates[0]), cache.c[:, 0]
-    our_do, our_dc = dh * np.tanh(c) * o * (1 - o), dh * o * (1 - np.tanh(c) ** 2)
+    our_do, our_dc = dh * np.tanh(c) * o * (1 - o), dc + dh * o * (1 - np.tanh(c) ** 2)
     to_i, to_f, to_g = g * i * (1 - i), c_prev * f * (1 - f), i * (1 - g**2)
     biases = np.stack([found["bias_ih"], found["bias_hh"]])
     da, of_da = recovered(
@@ -83,13 +89,10 @@ def lstm_marks(kind: Any) -> Judged:
             "previous c (4.11)": (found["initial"][1], lambda d: d * f),
         },
     )
-    step = {"output gate (4.6)": same(do, our_do), "cell (4.7)": same(dc, our_dc)} | of_dc | of_da
-    return step | loop_marks(bench, kind, CHECKS["lstm"][0].kind, 2, step)
+    return {"output gate (4.6)": same(do, our_do), "cell (4.7)": same(dc, our_dc)} | of_dc | of_da
 
 
-def gru_marks(kind: Any) -> Judged:
-    bench = Bench(gru.GRU, INPUTS, HIDDEN)
-    dh, cache, found = one_step(bench, kind, states=1)
+def gru_step(bench: Bench, cache: Any, found: dict[str, Array], dh: Array) -> Judged:
     (r, z, n, q_n), h_prev = (gate[0] for gate in cache.gates[0]), cache.h[0, 0]
     our_dn, our_dz = dh * (1 - z) * (1 - n**2), dh * (h_prev - n) * z * (1 - z)
     ours = np.hstack([our_dn * q_n * r * (1 - r), our_dz, our_dn])
@@ -114,7 +117,7 @@ def gru_marks(kind: Any) -> Judged:
         },
     )
     dr, dz, dn = np.split(dp, 3)
-    step = {
+    return {
         "candidate (12.6)": same(dn, our_dn),
         "update gate (12.7)": same(dz, our_dz),
         "reset gate (12.8)": same(dr, dn * q_n * r * (1 - r)),
@@ -122,7 +125,6 @@ def gru_marks(kind: Any) -> Judged:
         **of_dp,
         **of_dq,
     }
-    return step | loop_marks(bench, kind, CHECKS["gru"][0].kind, 1, step)
 
 
 def loop_marks(bench: Bench, kind: Any, ours: Any, states: int, of_step: Judged) -> Judged:
@@ -161,8 +163,9 @@ def loop_marks(bench: Bench, kind: Any, ours: Any, states: int, of_step: Judged)
 
     alone = [step(0, rows, dfinal[:, rows]) for rows in (first, second)]
     dx = np.concatenate([each["x"] for each in alone], axis=1)
-    padded = run(kind, both, first, (np.zeros((2, 1, HIDDEN)), dfinal[:, first]), 1)
-    expected = run(ours, first, first, (np.zeros((1, 1, HIDDEN)), dfinal[:, first]), 1)
+    doutput = doutputs[:1, first] * step_is_right  # which the final state's gradient must add to
+    padded = run(kind, both, first, (np.concatenate([doutput, 0 * doutput]), dfinal[:, first]), 1)
+    expected = run(ours, first, first, (doutput, dfinal[:, first]), 1)
     return {
         "from step to step": through_time,
         "final state (4.18)": agree(padded, [expected if step_is_right else alone[0]]),
@@ -253,8 +256,8 @@ def scaled_marks(kind: Any) -> Judged:
 
 
 MARKERS: dict[str, Callable[[Any], Judged]] = {
-    "lstm": lstm_marks,
-    "gru": gru_marks,
+    "lstm": partial(recurrent_marks, "lstm", lstm.LSTM, lstm_step),
+    "gru": partial(recurrent_marks, "gru", gru.GRU, gru_step),
     "attention": attention_marks,
     "additive_attention": additive_marks,
     "scaled_attention": scaled_marks,
