@@ -19,7 +19,7 @@ from workloads import SHAPES, Workload, target_tokens
 
 from scratchnmt import UserError
 from scratchnmt.backend import Device, get_device
-from scratchnmt.backend.choose import summary
+from scratchnmt.errors import summary
 
 EXACT = {"cpu": 1e-5, "gpu": 5e-3}
 """How far apart, relatively, losses without dropout may be. A GPU rounds its products' inputs."""

@@ -8,11 +8,12 @@ from scratchnmt import layers, models
 class ElmanCell(layers.Recurrent):
     GATES, STATES = 1, 1
 
-    def cell(self, a, previous, out):
-        return np.tanh(a, out=out[0])  # h is the new state, and all that the backward pass needs
+    def cell(self, a, previous):
+        h = np.tanh(a)
+        return (h,), h  # the new state, and all that the backward pass needs
 
-    def cell_backward(self, dstate, h, da, add_to_dprevious):
-        da[...] = dstate[0] * (1 - h**2)
+    def cell_backward(self, dstate, h):
+        return dstate[0] * (1 - h**2), (0,)  # the previous h is read through a alone
 
 
 class Elman(models.Luong):

@@ -17,3 +17,9 @@ def quoted(word: str | os.PathLike[str], windows: bool = os.name == "nt") -> str
     if re.fullmatch(r"[\w.:/\\-]+", text):
         return text
     return '"' + text.replace('"', '""') + '"'  # cmd and PowerShell agree on these
+
+
+def summary(error: Exception) -> str:
+    """The first line of a message that says anything. CuPy's can fill a screen."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip(" =")]
+    return lines[0] if lines else type(error).__name__

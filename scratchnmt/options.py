@@ -70,7 +70,9 @@ class Options:
     batch_tokens: int = option(0, "Target pieces in a batch, in place of --batch-size.", 0, 10**7)
     accumulate: int = option(1, "Compute a batch in N parts, to save memory.", 1, 4096, free=True)
     loss_per: str = option("sentence", "What the summed loss is divided by.", "sentence", "token")
-    optimizer: str = option("adam", "The update rule.", "adam", "adadelta")
+    optimizer: str = option(
+        "adam", "The update rule: adam, adadelta, or your own as FILE.py:Class."
+    )
     lr: float = option(
         5e-4, "The highest learning rate; Adadelta's default is 1.", 1e-12, 1000, free=True
     )

@@ -96,7 +96,6 @@ def test_no_modules_import_each_other(folder):
     files = {
         ".".join(path.relative_to(top).with_suffix("").parts).removesuffix(".__init__"): path
         for path in (ROOT / folder).rglob("*.py")
-        if path != PACKAGE / "backend" / "choose.py"  # which still imports what imports it
     }
     files.pop("scratchnmt", None)  # which imports its names only when they are asked for
     assert len(files) > 10 and circle_among(files) is None

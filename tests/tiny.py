@@ -103,10 +103,10 @@ def assert_sentences_match(result, lengths, naive):
 
 def assert_attends(layer, queries, states, lengths, score):
     """Each context is the mean of its own sentence's states, weighted by softmax(score)."""
-    contexts, (_, trace) = layer.forward(queries, states, lengths)
+    contexts, cache = layer.forward(queries, states, lengths)
     for t, row in np.ndindex(queries.shape[:2]):
         sentence = states[: lengths[row], row]
         keys = sentence @ layer.key_projection.weight.value.T
         alpha = softmax(np.array([score(queries[t, row], key) for key in keys]))
-        assert_close(trace.alpha[t, row], np.pad(alpha, (0, len(states) - len(alpha))))
+        assert_close(cache.alpha[t, row], np.pad(alpha, (0, len(states) - len(alpha))))
         assert_close(contexts[t, row], alpha @ sentence)

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from scratchnmt.backend.device import CPU, Device
-from scratchnmt.errors import UserError
+from scratchnmt.errors import UserError, summary
 
 log = logging.getLogger("scratchnmt")
 
@@ -65,12 +65,9 @@ def get_device(
 
 def open_compiled(required: bool, may_compile: bool) -> Device:
     """The CPU with compiled kernels or, unless they are `required`, NumPy if there are none."""
-    from scratchnmt.backend.cpu.build import NoKernelsError, distrust_mark, load_library
+    from scratchnmt.backend.cpu.build import NoKernelsError, load_library
     from scratchnmt.backend.cpu.device import CompiledDevice
 
-    if not required and distrust_mark().exists():
-        log.info("Using NumPy, since the layers' array code has been edited and the kernels not.")
-        return CPU
     try:
         library = load_library(may_compile or required)
     except NoKernelsError as error:
@@ -136,9 +133,3 @@ def compute_capability(cupy: Any, index: int) -> tuple[int, int]:
             "and 7.5 or more is needed. Use --device cpu."
         )
     return card["major"], card["minor"]
-
-
-def summary(error: Exception) -> str:
-    """The first line of a message that says anything. CuPy's can fill a screen."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip(" =")]
-    return lines[0] if lines else type(error).__name__

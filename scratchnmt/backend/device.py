@@ -8,10 +8,10 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from scratchnmt.backend.cores import sharing_cores, side_by_side
-from scratchnmt.backend.fixed import derived, live_rows, only_rows, setting
+from scratchnmt.backend.cores import sharing_cores
+from scratchnmt.backend.fixed import derived, setting
 from scratchnmt.backend.memory import keep_freed_memory
-from scratchnmt.backend.multiply import multiply, multiply_rows
+from scratchnmt.backend.multiply import multiply
 
 T = TypeVar("T")
 
@@ -25,8 +25,8 @@ class Device:
     name = "cpu"
     precision = "fp32"
     kernels_in_use = "numpy"
-    graphs = False
-    """Whether `graph` records."""
+    untraced: dict[str, str] = {}  # noqa: RUF012
+    """Why each function that could not be traced runs as array code."""
     steps_between_reads = 1
     """How many steps a search takes before it looks at who has finished."""
 
@@ -45,9 +45,9 @@ class Device:
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return np.zeros(shape, dtype)
 
-    def operand(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        """`empty`, for what kernels write and products read. A GPU may add a 16-bit copy."""
-        return self.empty(shape, dtype)
+    def weights(self, size: int, dtype: DTypeLike) -> Array:
+        """`zeros`, for the flat buffer that holds a model's parameters."""
+        return self.zeros((size,), dtype)
 
     def from_host(self, array: Array) -> Array:
         """The NumPy array on this device. The result may share its memory."""
@@ -57,27 +57,40 @@ class Device:
         """The device array as a NumPy array. The result may share its memory."""
         return array
 
-    def gemm(self, a: Array, b: Array, out: Array, accumulate: bool) -> None:
-        """`out = a @ b`, or `out += a @ b`, for two matrices or two stacks of matrices."""
-        live = live_rows.get()
-        if live is not None and a.shape[:-1] == live.shape and not live.all():
-            multiply_rows(np.flatnonzero(live), a, b, out, accumulate)
-        else:
-            multiply(a, b, out, accumulate)
+    def gemm(self, a: Array, b: Array) -> Array:
+        """`a @ b` in array code, for two matrices."""
+        out = np.empty((len(a), b.shape[1]), np.result_type(a, b))
+        multiply(a, b, out)
+        return out
 
-    def fused(self, function: Callable[..., None]) -> Callable[..., None]:
-        """What runs in place of a `@fusable` function: here, the function itself."""
-        return function
+    def bind(self, function: Callable[..., T], *args: Any) -> Callable[[], T] | None:
+        """A program that does what `function(*args)` does. None if that has to run as array code.
 
-    def graph(self, function: Callable[..., None], recordable: bool = True) -> Callable[..., None]:
+        Each call works on the same arrays, and returns the same ones, filled anew. The arguments
+        may be nested. Under `fixed_weights` a program is kept for other arrays of these shapes.
+        """
+        return None
+
+    def run(self, function: Callable[..., T], *args: Any) -> T:
+        program = self.bind(function, *args)
+        return program() if program else function(*args)
+
+    def graph(self, function: Callable[..., None], *uses: Any) -> Callable[..., None]:
         """Prepare `function`, which takes device arrays, to be called often with host arrays.
 
-        It must leave its results in arrays that outlive the call and read nothing back to the
-        host, because a device may record it once for each set of shapes and then only replay it.
-        A function that is not known to keep these rules is not `recordable`.
+        It leaves its results in `Resident` arrays. A device may trace it once for each set of
+        shapes, and again if anything changes in the objects that it `uses` or in their code.
         """
         keep_freed_memory()
         return function
+
+    def launches(self, function: Callable[..., None], *args: Any) -> list[Any] | None:
+        """`bind`, as a list of (scope, whether it is a product, one launch), for `--profile`."""
+        return None
+
+    def run_mirrored(self, dispatch: Callable[..., None], function: Any, *args: Any) -> None:
+        """Call a function that has a hand-written kernel, from array code."""
+        function(*args)
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, which depends on weights alone. Under `fixed_weights` it runs only once."""
@@ -85,31 +98,21 @@ class Device:
         if kept is None:
             return compute()
         if key not in kept:
-            with only_rows(None):
-                kept.setdefault(key, compute())  # another thread may be using its own by now
+            kept.setdefault(key, compute())  # another thread may be using its own by now
         result: T = kept[key]
         return result
 
-    def recall(self, store: dict[Any, Any] | None) -> dict[Any, Any] | None:
+    def cached(self, store: dict[Any, Any] | None, *uses: Any) -> dict[Any, Any] | None:
         """What to give `fixed_weights`, from a caller's store that lasts from search to search.
 
-        Only a device that notices edits to the weights can keep anything there.
+        Only a device that notices edits to the weights, and to what the search `uses`, can keep
+        anything there.
         """
         return None
 
     def bucket(self, size: int) -> int:
         """The size to pad an axis to. A GPU rounds up, so that it has few shapes to record."""
         return size
-
-    def together(self, *tasks: Callable[[], Any]) -> list[Any]:
-        """The results of tasks that share no output, which a device may run side by side."""
-        return side_by_side(tasks)
-
-    def mirror(self, weights: Array) -> None:
-        """Note that a flat buffer holds new weights. A device may keep a copy in its own form."""
-
-    def distrust(self) -> None:
-        """Remember that this device's kernels disagree with the array code as it is now."""
 
     def synchronize(self) -> None:
         """Wait for all queued work."""

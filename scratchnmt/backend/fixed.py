@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from numpy.typing import NDArray
+from scratchnmt.backend.fusion.trace import tracing
+from scratchnmt.backend.trees import leaves
 
 T = TypeVar("T")
 
 derived: ContextVar[dict[Any, Any] | None] = ContextVar("derived", default=None)
-live_rows: ContextVar[NDArray[Any] | None] = ContextVar("live_rows", default=None)
 
 
 @contextmanager
@@ -35,7 +35,16 @@ def fixed_weights(kept: dict[Any, Any] | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def only_rows(live: NDArray[Any] | None) -> Iterator[None]:
-    """Promise that within a `with` block, row r of a result is needed only if live[r] is not 0."""
-    with setting(live_rows, live):
+def only_rows(live: Any, hypotheses: Any) -> Iterator[None]:
+    """Promise that what is computed from `hypotheses` is needed only in rows where live is not 0.
+
+    A program may leave anything in the other rows. Array code computes them all the same.
+    """
+    if (trace := tracing.get()) is None:
         yield
+        return
+    for array in leaves(hypotheses):
+        array.buffer.by_hypothesis = True
+    trace.live = live
+    yield
+    trace.live = None

@@ -1,7 +1,10 @@
-"""Keeping freed memory for the next step."""
+"""Keeping freed memory for the next step, and the garbage collector out of the way."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
@@ -18,3 +21,19 @@ def keep_freed_memory() -> None:
         mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
         mallopt(M_TRIM_THRESHOLD, 1 << 30)
         mallopt(M_ARENA_MAX, 1)  # what one thread frees, another can use
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Hold off the garbage collector.
+
+    It would search a trace's many small objects again and again. And if it came upon an earlier
+    run on a GPU, freeing that run's memory would wait for the device, which spoils a recording.
+    """
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,43 +1,62 @@
 """Reading the files under kernels/: their text, and which arguments each kernel takes."""
 
+import math
 import re
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 FOLDER = Path(__file__).parent / "kernels"
-REALS = {"float32": "float", "float64": "double"}
-OPTIONS = ("--std=c++17",)
 
-DECLARATION = re.compile(r"^GRID\((\w+), (\w+)\)\nKERNEL (\w+)\((.*?)\)", re.M | re.S)
-INCLUDE = re.compile(r'^#include "(.+)"$', re.M)
+DECLARATION = re.compile(
+    r"^(?:MIRRORS\((\w+)\)\n)?GRID\((\w+), (\w+)\)\nKERNEL (\w+)\((.*?)\)", re.M | re.S
+)
+ELEMENTS: dict[str, Any] = {
+    "Doubles": np.dtype(np.float64),
+    "Ints": np.dtype(np.int32),
+    "Number": None,
+}
 
 
 class Declaration(NamedTuple):
+    """Of a hand-written kernel. kernels/common.cuh explains the words."""
+
     file: str
-    parameters: dict[str, str]  # the C++ type of each, by name and in order
-    arrangement: str  # per_element, per_row, per_query or flat; see kernels/common.cuh
-    covered: str  # the parameter whose rows are the blocks
+    kinds: list[str]  # the C++ type of each parameter
+    by_strips: bool
+    covered: int  # the parameter that the grid covers
+    mirrors: str  # the digest of the Python function that it stands for, if there is one
+
+    def real(self, arguments: tuple[Any, ...]) -> np.dtype[Any]:
+        dtype: np.dtype[Any] = arguments[self.kinds.index("Reals")].layout.dtype
+        return dtype
+
+    def dtypes(self, arguments: tuple[Any, ...]) -> list[np.dtype[Any] | None]:
+        return [ELEMENTS.get(kind, self.real(arguments)) for kind in self.kinds]
+
+    def rows(self, arguments: tuple[Any, ...], strip: int) -> int:
+        *outer, columns = arguments[self.covered].layout.shape
+        return int(-(-columns // strip) if self.by_strips else math.prod(outer))
 
 
 @cache
 def declarations() -> dict[str, Declaration]:
-    """Every kernel by name."""
     found = {}
     for path in sorted(FOLDER.glob("*.cu")):
-        for arrangement, covered, name, inside in DECLARATION.findall(read(path.name)):
-            parameters = {label: kind for kind, label in map(str.split, inside.split(","))}
-            found[name] = Declaration(path.name, parameters, arrangement, covered)
+        for mirrors, arrangement, covered, name, inside in DECLARATION.findall(read(path.name)):
+            kinds, labels = zip(*map(str.split, inside.split(",")))
+            by_strips = arrangement == "per_strip"
+            found[name] = Declaration(
+                path.name, [*kinds], by_strips, labels.index(covered), mirrors
+            )
     return found
 
 
-def source(file: str, dtype: str) -> str:
-    """The text that a GPU compiles for one data type.
-
-    Headers are pasted in, because CuPy's cache of compiled code would not notice them change.
-    """
-    text = INCLUDE.sub(lambda match: read(match[1]), read(file))
-    return f"typedef {REALS[dtype]} real;\n{read('gpu.cuh')}\n{text}"
+def with_words(header: str) -> str:
+    """common.cuh, with a device's header in its place."""
+    return read("common.cuh").replace("// The device's header comes here.", header)
 
 
 def read(file: str) -> str:

@@ -1,7 +1,5 @@
 """What `scratchnmt gradcheck` checks: every layer and every model, on a small ragged batch."""
 
-import pkgutil
-from importlib import import_module
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -33,8 +31,15 @@ def noise(*shape: int) -> Array:
 KEY = make_key(seed=1, step=2, first_row=3)
 LENGTHS = np.array([4, 1, 3], np.int32)
 X = noise(4, 3, 5)  # (T, B, units); its padding is not zero, so reading it shows
+EVEN = X[..., :4].copy()  # which can be cut into two heads
+Q, K, V = np.random.default_rng(0).standard_normal((3, 3, 2, 4, 3))  # (B, A, T, n)
 IDS = np.array([[4, 2, 1], [2, 0, 2], [3, 0, 4], [2, 0, 0]], np.int32)  # with repeats and padding
 BATCH = make_batch([[4, 5, 4, 6], [6], [5, 3]], [[4, 4], [5, 3, 4], [5]])
+LONG_BATCH = make_batch(
+    [np.random.default_rng(n).integers(3, 6, n) for n in (25, 2, 13)],
+    [np.random.default_rng(n).integers(3, 6, n) for n in (7, 19, 1)],
+)
+"""Long enough for a window, a position or a cache that grows to matter."""
 
 EVERY_OPTION: dict[str, Any] = {
     "encoder_layers": 2,
@@ -67,24 +72,6 @@ def model_checks(kind: type[EncoderDecoder]) -> list[Check]:
             model = make(tiny_config(kind, **EVERY_OPTION | form))
             checks.append(Check(f"{label}every option", RDropLoss, (model, 0.1, 0.7), (BATCH, KEY)))
     return checks
-
-
-def declared_checks() -> dict[str, list[Check]]:
-    """Those of the layers whose own class lists them, by the name of the layer's file.
-
-    Such a class has a static method `examples(x, lengths)`. Given vectors (4, 3, 5) and their three
-    lengths, it returns a list of (variant, the class's arguments, the inputs of `forward`).
-    """
-    found: dict[str, list[Check]] = {}
-    for module in pkgutil.iter_modules(layers.__path__):
-        for kind in vars(import_module(f"{layers.__name__}.{module.name}")).values():
-            own = isinstance(kind, type) and kind.__module__.endswith(f".{module.name}")
-            if own and "examples" in vars(kind):
-                checks = [
-                    Check(variant, kind, *rest) for variant, *rest in kind.examples(X, LENGTHS)
-                ]
-                found.setdefault(module.name, []).extend(checks)
-    return found
 
 
 def recurrent_checks(cell: type[layers.LSTM | layers.GRU]) -> list[Check]:
@@ -129,7 +116,20 @@ CHECKS: dict[str, list[Check]] = {
     "projecting_attention": [
         Check("", ProjectingAdditiveAttention, (5, 2), (noise(6, 3, 2), X, LENGTHS))
     ],
-    **declared_checks(),
+    "positions": [Check("", layers.Positions, (), (X,))],
+    "scaled_attention": [
+        Check("", layers.ScaledAttention, (), (Q[:, :, :2].copy(), K, V, LENGTHS)),
+        Check("causal", layers.ScaledAttention, (True,), (Q, K, V)),
+    ],
+    "self_attention": [
+        Check("", layers.SelfAttention, (5,), (X, LENGTHS)),
+        Check("two heads", layers.SelfAttention, (4, 2), (EVEN, LENGTHS)),
+        Check("causal", layers.SelfAttention, (4, 2, True), (EVEN,)),
+    ],
+    "cross_attention": [
+        Check("", layers.CrossAttention, (4, 2), (X[:2, :, 1:].copy(), EVEN, LENGTHS))
+    ],
+    "feedforward": [Check("", layers.FeedForward, (5, 7), (X,))],
     **{name: model_checks(kind) for name, kind in ARCHITECTURES.items()},
 }
 """By name: that of the layer's file, or of the architecture."""

@@ -192,6 +192,23 @@ class Probe:
         rise = sum(np.vdot(dy, high - low) for dy, high, low in zip(reals(self.dy), *sides))
         return float(rise) / (2 * self.step)
 
+    def passes_quickly(self) -> bool:
+        """One central difference, along a random direction in all the tensors at once."""
+        gradients, on_top_of_ones = self.backward(0.0), self.backward(1.0)
+        if not all(np.allclose(on_top_of_ones[n] - 1, gradients[n], 1e-9) for n in self.parameters):
+            return False
+        centres = {name: tensor.copy() for name, tensor in self.tensors.items()}
+        direction = {name: self.rng.standard_normal(x.shape) for name, x in centres.items()}
+        step, sides = self.step / 10, []
+        for shift in (step, -step, 0):
+            for name, tensor in self.tensors.items():
+                tensor[...] = centres[name] + shift * direction[name]
+            sides += [reals(self.forward()[0])] if shift else []
+        rise = sum(np.vdot(dy, high - low) for dy, high, low in zip(reals(self.dy), *sides))
+        slope = sum(np.vdot(direction[name], gradients[name]) for name in direction)
+        norm = sum(np.vdot(gradient, gradient) for gradient in gradients.values()) ** 0.5
+        return bool(abs(rise / (2 * step) - slope) <= self.tolerance * norm)
+
     def choose(self, gradient: Array) -> Array:
         """Which elements to try. Half are the largest, since an embedding's are mostly zero."""
         order = np.argsort(-np.abs(gradient), axis=None)

@@ -20,7 +20,8 @@ def is_file(name: str) -> bool:
 def grades(names: tuple[str, ...], exercise: str | None, seconds: float) -> Iterator["Grade"]:
     from scratchnmt.checking.checks import CHECKS
     from scratchnmt.course.limited import side_by_side
-    from scratchnmt.study.grading.marks import Grade, gradient_marks
+    from scratchnmt.models import ARCHITECTURES
+    from scratchnmt.study.grading.marks import Grade, gradient_marks, mark_model
     from scratchnmt.study.grading.process import grade_file
     from scratchnmt.study.practice import find_exercise
 
@@ -36,6 +37,9 @@ def grades(names: tuple[str, ...], exercise: str | None, seconds: float) -> Iter
     for name in names or CHECKS:
         if is_file(name):
             yield next(graded)
+        elif name in ARCHITECTURES:
+            mark_model(grade := Grade(name), name, CHECKS[name])
+            yield grade
         else:
             marks = (gradient_marks(name, c.variant, c.probe().report()) for c in CHECKS[name])
             yield Grade(name, marks=[mark for group in marks for mark in group])

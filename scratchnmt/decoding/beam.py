@@ -1,6 +1,6 @@
 """Batched beam search. Derivation: derivations/10-beam-search.md.
 
-The device extends every hypothesis and chooses the next beam, in a step that it can replay. Every
+The device extends every hypothesis and chooses the next beam, in a step that it can trace. Every
 few steps the host reads what was chosen, to remember the tree and to see who has finished.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.decoding.choices import MAX_RESERVED
-from scratchnmt.decoding.frontier import Frontier, Level
+from scratchnmt.decoding.frontier import Frontier, Level, search_step
 from scratchnmt.decoding.pauses import pause
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.layers.hooks import show
@@ -34,7 +34,7 @@ class Ending(NamedTuple):
     slot: int
 
 
-def debts(
+def required_pieces(
     sources: Sequence[Ids], limits: Sequence[int], reserved: Sequence[int]
 ) -> tuple[Array, Array]:
     """The bits of the reserved ids in each source, and limits that leave room to write them."""
@@ -70,14 +70,14 @@ class BeamSearch:
     def run_with_tree(
         self, sources: Sequence[Ids], limits: Sequence[int]
     ) -> tuple[list[list[Hypothesis]], list[Level]]:
-        owed, limit = debts(sources, limits, self.reserved)
+        owed, limit = required_pieces(sources, limits, self.reserved)
         going = np.ones(len(sources), bool)
         to_beat = np.full(len(sources), -np.inf)  # the score that gets into the n best
         longest = (limit + 1.0) ** self.length_penalty
         ended: list[list[Ending]] = [[] for _ in sources]
         levels: list[Level] = []
 
-        with fixed_weights(current().recall(self.derived)):
+        with fixed_weights(current().cached(self.derived, *self.models, search_step)):
             stepper = Stepper(self.models, sources, self.size)
             frontier = Frontier(
                 stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram

@@ -1,13 +1,15 @@
 """Which pieces may come next, and which are best. Derivation: derivations/10-beam-search.md.
 
-These functions run on the device. A sentences have K slots each, and so R = A K rows.
+These functions run on the device. A sentences have K slots each, and so R = A K rows. Two of them
+have kernels written by hand, in backend/kernels/choices.cu, which an edit here switches off.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, fusable, independent_rows
+from scratchnmt.backend import Array
+from scratchnmt.backend.fusion.mirrored import mirrored
 from scratchnmt.layers.cross_entropy import FLOOR
 from scratchnmt.text.ids import EOS
 
@@ -30,14 +32,11 @@ class Slots(NamedTuple):
 def log_total(z: Array) -> Array:
     """The logarithm of the softmax's denominator, for each row of z (N, V)."""
     top = z.max(axis=1)
-    return top + np.log(np.exp((z - top[:, None]).clip(FLOOR, 0)).sum(axis=1))
+    return top + np.log(np.exp(np.maximum(z - top[:, None], FLOOR)).sum(axis=1))
 
 
-@fusable
-@independent_rows("logits")
-def log_softmax(logits: Array) -> None:
-    """Overwrites logits (N, V) with log-probabilities."""
-    logits -= log_total(logits)[:, None]
+def log_softmax(logits: Array) -> Array:
+    return logits - log_total(logits)[:, None]
 
 
 def forbid(
@@ -65,8 +64,7 @@ def forbid_repeats(z: Array, paths: Array, written: int, n: int) -> None:
         z[row, grams[row, start, -1]] = -np.inf
 
 
-@fusable
-@independent_rows("logits", "live", "owed", "written", "limits", "paths", "candidates", "log_p")
+@mirrored
 def top_k(
     logits: Array,
     live: Array,
@@ -97,7 +95,7 @@ def top_k(
         z[row, best] = -np.inf
 
 
-@fusable
+@mirrored
 def extend_beams(
     candidates: Array,
     log_p: Array,
@@ -135,8 +133,7 @@ def extend_beams(
     written += 1
 
 
-@fusable
-def extend_paths(paths: Array, parents: Array, pieces: Array, written: Array, out: Array) -> None:
-    """Fills out (R, L) with each slot's parent's path, and after it the piece just written."""
-    newest = np.arange(paths.shape[1]) == written[:, None] - 1
-    out[...] = np.where(newest, pieces[:, None], paths[parents])
+def extend_paths(paths: Array, parents: Array, pieces: Array, written: Array) -> Array:
+    """Each slot's parent's path (R, L), and after it the piece just written."""
+    newest = np.arange(paths.shape[1], like=paths) == written[:, None] - 1
+    return np.where(newest, pieces[:, None], paths[parents])

@@ -1,11 +1,12 @@
 """The device's side of a beam search: the hypotheses that are still growing, and one step."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty
+from scratchnmt.backend import Array, current, only_rows
+from scratchnmt.backend.trees import each_array
 from scratchnmt.decoding.choices import (
     Slots,
     extend_beams,
@@ -15,12 +16,12 @@ from scratchnmt.decoding.choices import (
     log_total,
     top_k,
 )
-from scratchnmt.decoding.stepper import Stepper
+from scratchnmt.decoding.stepper import Stepper, overwrite, predict, reordered
 from scratchnmt.layers.hooks import is_watched, show
 from scratchnmt.text.ids import BOS
 
-WORTH_A_RECORDING = 128
-"""Rows. A recorded step carries finished sentences along until it can drop this many, and half."""
+WORTH_A_PROGRAM = 128
+"""Rows. A traced step carries finished sentences along until it can drop this many, and half."""
 
 
 class Level(NamedTuple):
@@ -30,6 +31,54 @@ class Level(NamedTuple):
     parents: Array  # (A, K) the slot of the previous level that each slot extends
     pieces: Array  # (A, K) the piece that it adds
     totals: Array  # (A, K) its log-probability so far; minus infinity marks an empty slot
+
+
+class Rules(NamedTuple):
+    banned: Array
+    reserved: Array
+    ngram: int
+
+
+def choose(logits: Array, slots: Slots, rules: Rules, history: Array) -> Array:
+    """Move the slots on, in place. Returns the row that each goes on from."""
+    (banned, reserved, ngram), (R, V), K = rules, logits.shape, history.shape[2]
+    k, limits = min(K, V), (slots.owed, slots.written, slots.limits)
+    candidates, log_p = (np.empty((R, k), t, like=logits) for t in (np.int32, logits.dtype))
+    top_k(logits, slots.live, banned, reserved, *limits, slots.paths, ngram, candidates, log_p)
+    parents = np.empty(R, np.int32, like=logits)
+    moved = slots.pieces, slots.totals, slots.live, slots.owed, slots.written, slots.room, parents
+    choices = candidates.reshape(-1, K, k), log_p.reshape(-1, K, k), reserved
+    in_place = [*(array.reshape(-1, K) for array in moved), history]
+    extend_beams(*choices, *in_place)
+    if ngram:
+        slots.paths[...] = extend_paths(slots.paths, parents, slots.pieces, slots.written)
+    return parents
+
+
+def show_choices(logits: Array, slots: Slots, rules: Rules) -> None:
+    """For `scratchnmt explain`, which runs on the host."""
+    z = logits.astype(np.float64)
+    z -= log_total(z)[:, None]
+    forbid(z, rules.banned, rules.reserved, slots.owed, slots.written, slots.limits)
+    forbid_repeats(z, slots.paths, slots.written[0], rules.ngram)
+    z[slots.live == 0] = -np.inf
+    show("search", log_p=z)
+
+
+def search_step(
+    models: Any, memories: Any, states: Any, slots: Slots, rules: Rules, history: Array
+) -> Any:
+    """Extend every hypothesis, and keep the best. Returns their states."""
+    with only_rows(slots.live, (slots.pieces, states)):
+        logits, advanced = predict(models, memories, states, slots.pieces)
+    if is_watched():
+        show_choices(*each_array(current().to_host, (logits, slots, rules)))
+    return reordered(models, advanced, choose(logits, slots, rules, history))
+
+
+def search_step_in_place(models: Any, memories: Any, states: Any, *others: Any) -> None:
+    """The same for a program, which reads the same arrays every time."""
+    overwrite(states, search_step(models, memories, states, *others))
 
 
 class Frontier:
@@ -45,10 +94,9 @@ class Frontier:
         no_repeat_ngram: int,
     ) -> None:
         self.stepper, self.device, self.size = stepper, stepper.device, stepper.slots
-        stepper.recordable &= not is_watched()
-        self.banned, self.reserved = stepper.ids(banned), stepper.ids(reserved)
+        self.rules = Rules(stepper.ids(banned), stepper.ids(reserved), no_repeat_ngram)
+        self.is_traced = False
         self.sentences, count = np.arange(len(limits)), len(limits) * self.size
-        self.ngram = no_repeat_ngram
         longest = int(limits.max()) + 1 if no_repeat_ngram else 0
         self.slots = Slots(
             pieces=stepper.ids(np.full(count, BOS)),
@@ -83,9 +131,7 @@ class Frontier:
         finished = len(going) - np.count_nonzero(going)
         if not finished:
             return False
-        if self.stepper.recordable and (
-            2 * finished < len(going) or finished * self.size < WORTH_A_RECORDING
-        ):
+        if self.is_traced and (2 * finished < len(going) or finished * self.size < WORTH_A_PROGRAM):
             if self.device.name == "cpu":  # which skips the rows that are not live
                 self.slots.live.reshape(-1, self.size)[~going] = 0
             return False
@@ -95,36 +141,12 @@ class Frontier:
 
     def prepare_step(self, history: Array) -> Callable[[], None]:
         """A function that takes one step, on the arrays that are in use now."""
-        stepper, slots, size, ngram = self.stepper, self.slots, self.size, self.ngram
-        device, banned, reserved = self.device, self.banned, self.reserved
-        rules = banned, reserved, slots.owed, slots.written, slots.limits
-        moved = slots.pieces, slots.totals, slots.live, slots.owed, slots.written, slots.room
+        stepper, own = self.stepper, (self.slots, self.rules, history)
+        models, memories = stepper.models, stepper.memories
 
-        def choose(logits: Array) -> Array:
-            if is_watched():
-                z = device.to_host(logits).astype(np.float64)
-                z -= log_total(z)[:, None]
-                forbid(z, *map(device.to_host, rules))
-                written = device.to_host(slots.written)[0]
-                forbid_repeats(z, device.to_host(slots.paths), written, ngram)
-                z[device.to_host(slots.live) == 0] = -np.inf
-                show("search", log_p=z)
-            count, k = len(logits), min(size, logits.shape[1])
-            candidates, log_p = device.empty((count, k), np.int32), empty(count, k, like=logits)
-            top_k(
-                logits, slots.live, *rules, slots.paths, ngram, candidates=candidates, log_p=log_p
-            )
-            parents = device.empty((count,), np.int32)
-            choices = candidates.reshape(-1, size, k), log_p.reshape(-1, size, k), reserved
-            in_place = [*(array.reshape(-1, size) for array in (*moved, parents)), history]
-            extend_beams(*choices, *in_place)
-            if ngram:
-                paths = empty(*slots.paths.shape, like=slots.paths)
-                extend_paths(slots.paths, parents, slots.pieces, slots.written, out=paths)
-                slots.paths[...] = paths
-            return parents
+        def as_array_code() -> None:
+            stepper.states = search_step(models, memories, stepper.states, *own)
 
-        def step() -> None:
-            stepper.step(slots.pieces, slots.live, choose)
-
-        return device.graph(step) if stepper.recordable else step
+        program = stepper.bind(search_step_in_place, models, memories, stepper.states, *own)
+        self.is_traced = program is not None
+        return program or as_array_code

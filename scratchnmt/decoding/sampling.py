@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from scratchnmt.backend import Array, current, fixed_weights
-from scratchnmt.decoding.beam import Hypothesis, debts
-from scratchnmt.decoding.choices import forbid, log_softmax
+from scratchnmt.decoding.beam import Hypothesis, required_pieces
+from scratchnmt.decoding.choices import forbid
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.text.batches import Ids
@@ -41,17 +41,15 @@ class Sampler:
     ) -> list[list[Hypothesis]]:
         """One sample for each source. Each has its own generator, so its batch does not matter."""
         banned, reserved = np.array(self.banned, int), np.array(self.reserved, int)
-        owed, limit = debts(sources, limits, self.reserved)
+        owed, limit = required_pieces(sources, limits, self.reserved)
         ids: list[list[int]] = [[] for _ in sources]
         totals = np.zeros(len(sources))
         sentences, pieces, length = np.arange(len(sources)), np.full(len(sources), BOS), 0
-        with fixed_weights(current().recall(self.derived)):
+        with fixed_weights(current().cached(self.derived, *self.models, Stepper)):
             stepper = Stepper(self.models, sources, slots=1)
             while len(sentences):
                 stepper.make_room(length + 1)
-                logits = stepper.logits(stepper.ids(pieces))
-                log_softmax(logits)
-                log_p = current().to_host(logits).astype(np.float64)
+                log_p = current().to_host(stepper.advance(stepper.ids(pieces))).astype(np.float64)
                 written = np.full(len(sentences), length)
                 forbid(log_p, banned, reserved, owed[sentences], written, limit[sentences])
                 uniform = np.array([rngs[sentence].random() for sentence in sentences.tolist()])

@@ -6,7 +6,8 @@ import numpy as np
 
 from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.decoding.pauses import pause
-from scratchnmt.models import EncoderDecoder, Loss
+from scratchnmt.layers import CrossEntropy
+from scratchnmt.models import EncoderDecoder
 from scratchnmt.text.batches import Batch, Ids, cut, make_batch
 from scratchnmt.text.ids import PAD
 
@@ -24,15 +25,23 @@ def device_batches(sources: Sequence[Ids], targets: Sequence[Ids]) -> Iterator[t
         yield rows, Batch(*map(current().from_host, batch))
 
 
+def losses(model: EncoderDecoder, batch: Batch, cross_entropy: CrossEntropy) -> Array:
+    return cross_entropy.forward(model.forward(batch, None)[0], batch.target[1:])[0]
+
+
+def attention_weights(model: EncoderDecoder, batch: Batch) -> Array | None:
+    return model.attention_weights(model.forward(batch, None)[1].decoder)
+
+
 def log_likelihoods(
     models: Sequence[EncoderDecoder], sources: Sequence[Ids], targets: Sequence[Ids]
 ) -> Array:
     """log P(target and </s> | source) of each pair. An ensemble averages at each piece."""
-    totals, to_host = np.zeros(len(sources)), current().to_host
-    losses = [Loss(model) for model in models]
+    totals, to_host, loss = np.zeros(len(sources)), current().to_host, CrossEntropy()
     with fixed_weights():
         for rows, batch in device_batches(sources, targets):
-            each = [-to_host(loss.forward(batch, None)[0]).astype(np.float64) for loss in losses]
+            found = [current().run(losses, model, batch, loss) for model in models]
+            each = [-to_host(own).astype(np.float64) for own in found]
             mean = np.logaddexp.reduce(each) - np.log(len(models))  # (10.5)
             totals[rows] = mean.sum(axis=0, where=to_host(batch.target[1:]) != PAD)
     return totals
@@ -45,7 +54,7 @@ def attention(
     found = [np.empty(0)] * len(sources)
     with fixed_weights():
         for rows, batch in device_batches(sources, targets):
-            each = [m.attention_weights(m.forward(batch, None)[1].decoder) for m in models]
+            each = [current().run(attention_weights, model, batch) for model in models]
             weights = [current().to_host(alpha) for alpha in each if alpha is not None]
             if not weights:
                 return None

@@ -2,98 +2,107 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import reduce
+from typing import Any, TypeVar
 
 import numpy as np
 
-from scratchnmt.backend import Array, current, only_rows
+from scratchnmt.backend import Array, current
+from scratchnmt.backend.trees import each_array, leaves, outline
 from scratchnmt.decoding.choices import log_softmax
 from scratchnmt.layers import Layer
+from scratchnmt.layers.hooks import is_watched
 from scratchnmt.models import Context, EncoderDecoder
 from scratchnmt.text.batches import Ids, pad_sources
 
-
-def each_array(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """Nested tuples, lists and dicts like `tree`, with `function` applied to each array in them."""
-    if isinstance(tree, dict):
-        return {key: each_array(function, tree[key], *(o[key] for o in others)) for key in tree}
-    if isinstance(tree, tuple | list):
-        parts = [each_array(function, *parts) for parts in zip(tree, *others)]
-        return getattr(tree, "_make", type(tree))(parts)
-    return function(tree, *others) if hasattr(tree, "shape") else tree
+T = TypeVar("T")
+Models = Sequence[EncoderDecoder]
 
 
-def overwrite(old: Array, new: Array) -> None:
-    if new is not old:
-        old[...] = new
+def start(models: Models, source: Array, lengths: Array) -> list[Context]:
+    return [model.start(source, lengths) for model in models]
+
+
+def predict(models: Models, memories: Any, states: Any, previous: Array) -> tuple[Array, list[Any]]:
+    """Feed each slot its last piece (R,). Returns the logits (R, V) and the next states."""
+    predictions, advanced = [], []
+    for model, memory, state in zip(models, memories, states):
+        outputs, state = model.advance(previous, Context(memory, state))
+        predictions.append(model.output.forward(outputs)[0])
+        advanced.append(state)
+    if len(predictions) == 1:
+        return predictions[0], advanced
+    total = reduce(np.logaddexp, map(log_softmax, predictions))
+    return total - math.log(len(predictions)), advanced  # (10.5) the mean probability
+
+
+def predict_log_p(*arguments: Any) -> tuple[Array, list[Any]]:
+    logits, states = predict(*arguments)
+    return log_softmax(logits), states
+
+
+def ask(method: str, models: Models, states: Any, argument: Any) -> list[Any]:
+    """The result of each model's method for its state, or else of that of `EncoderDecoder`."""
+    return [
+        getattr(type(model), method, getattr(EncoderDecoder, method))(model, state, argument)
+        for model, state in zip(models, states)
+    ]
+
+
+def reordered(models: Models, states: Any, rows: Array) -> list[Any]:
+    return ask("reorder", models, states, rows)
+
+
+def overwrite(old: Any, new: Any) -> None:
+    """Put one state's values into the arrays of another."""
+    if outline(old, strides=False) != outline(new, strides=False):
+        raise ValueError("the decoder's state changes its shape, or a number that is no array")
+    pairs = [(to, x.copy()) for to, x in zip(leaves(old), leaves(new)) if to is not x]
+    for to, x in pairs:
+        to[...] = x
 
 
 class Stepper:
     """The decoder states of K slots for each of A sentences, in one model or an ensemble.
 
-    A sentence's slots share its memory. A model that has no `reorder` or `make_room` of its own
-    gets those of `EncoderDecoder`.
+    A sentence's slots share its memory.
     """
 
-    def __init__(
-        self, models: Sequence[EncoderDecoder], sources: Sequence[Ids], slots: int
-    ) -> None:
-        self.models, self.device, self.slots = models, current(), slots
-        self.built_in = all(isinstance(model, Layer) and model.is_built_in() for model in models)
-        self.recordable = self.built_in and self.device.graphs
+    def __init__(self, models: Models, sources: Sequence[Ids], slots: int) -> None:
+        self.models, self.device, self.slots = tuple(models), current(), slots
         source, lengths = map(self.device.from_host, pad_sources(sources))
-        contexts = [model.start(source, lengths) for model in models]
-        self.memories, self.states = [c.memory for c in contexts], [c.state for c in contexts]
-        self.states = self.reordered(self.ids(np.arange(len(sources)).repeat(slots)))
+        contexts = self.run(start, self.models, source, lengths)
+        self.memories, states = [c.memory for c in contexts], [c.state for c in contexts]
+        self.states = reordered(models, states, self.ids(np.arange(len(sources)).repeat(slots)))
 
     def ids(self, values: Ids) -> Array:
         return self.device.from_host(np.array(values, np.int32).ravel())
 
-    def ask(self, method: str, argument: Any) -> list[Any]:
-        """The result of each model's method for its state."""
-        return [
-            getattr(type(model), method, getattr(EncoderDecoder, method))(model, state, argument)
-            for model, state in zip(self.models, self.states)
-        ]
+    def bind(self, function: Callable[..., T], *args: Any) -> Callable[[], T] | None:
+        """The device's program for a function, if it has one, and nobody wants to see inside."""
+        if is_watched() or not all(isinstance(model, Layer) for model in self.models):
+            return None
+        return self.device.bind(function, *args)
 
-    def reordered(self, rows: Array) -> list[Any]:
-        return self.ask("reorder", rows)
+    def run(self, function: Callable[..., T], *args: Any) -> T:
+        program = self.bind(function, *args)
+        return program() if program else function(*args)
 
     def make_room(self, steps: int) -> bool:
-        """Get ready to have taken so many steps. Returns whether a recording has become useless."""
-        before, self.states = self.states, self.ask("make_room", steps)
+        """Get ready to have taken so many steps. Returns whether a state has new arrays."""
+        before, self.states = self.states, ask("make_room", self.models, self.states, steps)
         return any(old is not new for old, new in zip(before, self.states))
 
-    def logits(self, previous: Array, live: Array | None = None) -> Array:
-        """Feed each slot its last piece (R,). Only the live rows of the logits (R, V) are set."""
-        predictions = []
-        with only_rows(live if self.built_in else None):
-            for index, model in enumerate(self.models):
-                context = Context(self.memories[index], self.states[index])
-                outputs, self.states[index] = model.advance(previous, context)
-                predictions.append(model.output.forward(outputs)[0])
-        if len(predictions) == 1:
-            return predictions[0]
-        with np.errstate(all="ignore"):  # a row that is not live may hold anything
-            for logits in predictions:
-                log_softmax(logits)
-            for other in predictions[1:]:
-                np.logaddexp(predictions[0], other, out=predictions[0])
-        return predictions[0] - math.log(len(predictions))  # (10.5) the mean probability
-
-    def step(self, previous: Array, live: Array, choose: Callable[[Array], Array]) -> None:
-        """One step, after which each slot has the state of the row that `choose(logits)` gives."""
-        homes = list(self.states)
-        try:
-            self.states = self.reordered(choose(self.logits(previous, live)))
-            if self.recordable:  # a replay reads the arrays that the recording read
-                each_array(overwrite, homes, self.states)
-        finally:  # after a recording that fails, the step is taken again without one
-            self.states = homes if self.recordable else self.states
+    def advance(self, previous: Array) -> Array:
+        """Feed each slot its last piece (R,). Returns the log-probabilities (R, V) of the next."""
+        log_p, self.states = self.run(
+            predict_log_p, self.models, self.memories, self.states, previous
+        )
+        return log_p
 
     def keep(self, sentences: Array) -> Array:
         """Drop all other sentences. Returns the rows that stay, on the device."""
         kept, rows = self.ids(sentences), sentences[:, None] * self.slots + np.arange(self.slots)
         self.memories = each_array(lambda array: array.take(kept, axis=0), self.memories)
-        self.states = self.reordered(rows := self.ids(rows))
+        self.states = reordered(self.models, self.states, rows := self.ids(rows))
         return rows

@@ -11,11 +11,11 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from scratchnmt.backend import CPU, Device, get_device, make_key
-from scratchnmt.backend.choose import NoGpuError, summary
+from scratchnmt.backend.choose import NoGpuError
 from scratchnmt.backend.cores import cores
 from scratchnmt.backend.cpu.build import find_compiler, instructions
 from scratchnmt.doctor.libraries import Finding
-from scratchnmt.errors import UserError
+from scratchnmt.errors import UserError, summary
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
 from scratchnmt.text.batches import make_batch

@@ -1,14 +1,13 @@
 """What every layer is made of: parameters, and other layers."""
 
-import itertools
 import math
-from abc import ABCMeta
+from abc import ABC
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend import Array
+from scratchnmt.backend import Array, Resident, Stateless
 
 
 class Parameter:
@@ -18,14 +17,15 @@ class Parameter:
     1 / sqrt(inputs) for a matrix, which keeps its output as large as its input, and 0 for a vector.
     """
 
+    value, grad = Resident(), Resident()  # arrays on the device
     is_gain = False  # a gain starts at its mean under any recipe: near 0 it would silence its layer
 
     def __init__(self, *shape: int, std: float | None = None, mean: float | Array = 0.0) -> None:
         default = math.prod(shape[1:]) ** -0.5 if len(shape) > 1 else 0.0
         self.std = default if std is None else std
         self.mean = mean
-        self.value: Array = np.zeros(shape, np.float32)
-        self.grad: Array = np.zeros(shape, np.float32)
+        self.value = np.zeros(shape, np.float32)
+        self.grad = np.zeros(shape, np.float32)
 
 
 def members(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -37,26 +37,7 @@ def members(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{name}", member
 
 
-def as_reals(x: Array) -> Array:
-    """Integers as floats. A result takes its input's data type, and would be truncated."""
-    return x if x.dtype.kind == "f" else x.astype(np.float64)
-
-
-class NumbersItsSites(ABCMeta):
-    """Once a layer is built, each `Dropout` in it that was given no site gets a free one."""
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        built = super().__call__(*args, **kwargs)
-        random = [layer for _, layer in built.sublayers() if hasattr(layer, "site_was_given")]
-        taken = {layer.site for layer in random if layer.site_was_given}
-        free = (site for site in itertools.count() if site not in taken)
-        for layer in random:
-            if not layer.site_was_given:
-                layer.site = next(free)
-        return built
-
-
-class Layer(metaclass=NumbersItsSites):
+class Layer(Stateless, ABC):
     """A function with parameters and a hand-written derivative.
 
         y, cache = layer.forward(x)       # keeps nothing on the layer
@@ -86,10 +67,6 @@ class Layer(metaclass=NumbersItsSites):
                 if isinstance(member, Parameter):
                     names.setdefault(member, name)
         return {name: parameter for parameter, name in names.items()}
-
-    def is_built_in(self) -> bool:
-        """Whether it is made of the package's own layers alone, which a device can record."""
-        return all(type(part).__module__.startswith("scratchnmt.") for _, part in self.sublayers())
 
     def __repr__(self) -> str:
         """A tree of the layers, with the shape of each parameter."""

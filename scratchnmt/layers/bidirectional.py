@@ -4,27 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable
-from scratchnmt.layers.base import Layer, as_reals
-from scratchnmt.layers.paired import PairCache, backward_pair, forward_pair
-from scratchnmt.layers.recurrent import Recurrent, chunks
-
-
-@fusable
-def reverse_sentences(x: Array, lengths: Array, out: Array) -> None:
-    """Reverses each sentence of x (T, B, H) within its own length. The padding stays at the end."""
-    t = np.arange(len(x))[:, None]
-    out[...] = x[np.where(t < lengths, lengths - 1 - t, t), np.arange(len(lengths))]  # (4.19)
+from scratchnmt.backend import Array
+from scratchnmt.layers.base import Layer
+from scratchnmt.layers.recurrent import Recurrent, RecurrentCache
 
 
 def flipped(x: Array, lengths: Array) -> Array:
-    out = empty(*x.shape, like=x)
-    reverse_sentences(x, lengths, out=out)
-    return out
+    """Each sentence of x (T, B, H) reversed within its own length. The padding stays at the end."""
+    t, b = np.arange(len(x), like=x)[:, None], np.arange(len(lengths), like=x)
+    return x[np.where(t < lengths, lengths - 1 - t, t), b]  # (4.19)
 
 
 class BidirectionalCache(NamedTuple):
-    pair: PairCache
+    rightward: RecurrentCache
+    leftward: RecurrentCache
     lengths: Array  # (B,)
 
 
@@ -37,16 +30,16 @@ class Bidirectional(Layer):
 
     def forward(self, x: Array, lengths: Array) -> tuple[tuple[Array, Array], BidirectionalCache]:
         """x (T, B, I) -> outputs (T, B, 2H), final states (P, B, 2H); rightward comes first."""
-        x = as_reals(x)
-        layers, inputs = (self.rightward, self.leftward), (x, flipped(x, lengths))
-        ((right, right_final), (left, left_final)), cache = forward_pair(layers, inputs, lengths)
-        outputs = np.concatenate([right, flipped(left, lengths)], axis=-1)  # (4.20)
-        final = np.concatenate([right_final, left_final], axis=-1)
-        return (outputs, final), BidirectionalCache(cache, lengths)
+        (right, right_final), right_cache = self.rightward.forward(x, lengths)
+        (left, left_final), left_cache = self.leftward.forward(flipped(x, lengths), lengths)
+        outputs = np.concatenate([right, flipped(left, lengths)], axis=2)  # (4.20)
+        final = np.concatenate([right_final, left_final], axis=2)
+        return (outputs, final), BidirectionalCache(right_cache, left_cache, lengths)
 
     def backward(self, dy: tuple[Array, Array], cache: BidirectionalCache) -> Array:
-        (dright, dleft), (dright_final, dleft_final) = (chunks(d, 2) for d in dy)
-        dresults = (dright, dright_final), (flipped(dleft, cache.lengths), dleft_final)
-        dx_right, dx_left = backward_pair((self.rightward, self.leftward), dresults, cache.pair)
-        dx: Array = dx_right + flipped(dx_left, cache.lengths)  # (4.21) reversing undoes itself
-        return dx
+        (doutputs, dfinal), lengths = dy, cache.lengths
+        dright, dleft = np.split(doutputs, 2, axis=2)
+        dright_final, dleft_final = np.split(dfinal, 2, axis=2)
+        dx_right, _ = self.rightward.backward((dright, dright_final), cache.rightward)
+        dx_left, _ = self.leftward.backward((flipped(dleft, lengths), dleft_final), cache.leftward)
+        return dx_right + flipped(dx_left, lengths)  # (4.21) reversing undoes itself

@@ -8,33 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, current, empty, fusable, zeros
-from scratchnmt.layers.scaled_attention import product, softmax
+from scratchnmt.backend import Array, current
 
-FIRST_ROOM = 32
-"""Steps. Most sentences end within so many, and the room is doubled for those that do not."""
-
-
-@fusable
-def cached_attention(
-    q: Array,
-    k: Array,
-    v: Array,
-    keys: Array,
-    values: Array,
-    ancestors: Array,
-    position: Array,
-    alpha: Array,
-    c: Array,
-) -> None:
-    """Stores the new k and v, and fills c and the start of alpha (R, A, room). q is (R, A, n)."""
-    t, count = int(position[0]), len(q)
-    keys[t, :count], values[t, :count], ancestors[:, t] = k, v, np.arange(count)  # (32.1)
-    own = np.arange(t + 1), ancestors[:, : t + 1]  # where each hypothesis finds each of its steps
-    scores = product(q[:, :, None], keys[own].transpose(0, 2, 3, 1)) / q.shape[2] ** 0.5  # (32.2)
-    weights = softmax(scores)
-    alpha[..., : t + 1] = weights[:, :, 0]
-    c[...] = product(weights, values[own].swapaxes(1, 2))[:, :, 0]  # (32.2)
+FIRST_ROOM = 16
+"""Steps. The room is doubled for the sentences that do not end within so many."""
 
 
 class Past(NamedTuple):
@@ -45,21 +22,41 @@ class Past(NamedTuple):
     ancestors: Array
     position: Array
 
+    def extended(self, k: Array, v: Array) -> tuple[Array, Array, Array]:
+        """Store the new k and v (R, A, 1, n). Returns all keys and values, and how many count.
+
+        They are (R, A, room, n) at every step, so that one traced program serves all steps.
+        """
+        (keys, values, ancestors, t), (R, A, _, _) = self, k.shape
+        keys[t, :R], values[t, :R] = k[:, :, 0], v[:, :, 0]  # (32.1)
+        s = np.minimum(np.arange(len(keys), like=t), t)  # the newest stands in for those to come
+        r, a = np.arange(R, like=t)[:, None, None], np.arange(A, like=t)[:, None]
+        own = s, np.where(s < t, ancestors[:, None], r), a  # where each finds each of its steps
+        return keys[own], values[own], t + 1
+
 
 class KeyValueCache(NamedTuple):
     stored: Array  # (layers, 2, room, columns, A, n) the keys and the values
     ancestors: Array  # (R, room) step s of hypothesis r is in the column ancestors[r, s]
-    position: Array  # (1,) how many steps have been taken; an array, so that a replay sees it grow
+    position: Array  # (1,) how many steps have been taken; an array, so that a program sees it grow
 
     @classmethod
-    def begin(cls, layers: int, heads: int, states: Array, lengths: Array) -> "KeyValueCache":
+    def begin(cls, layers: int, heads: int, states: Array) -> "KeyValueCache":
         """An empty cache with one hypothesis for each sentence of states (S, B, d)."""
-        _, batch, size = states.shape
-        stored = empty(layers, 2, FIRST_ROOM, batch, heads, size // heads, like=states)
-        return cls(stored, zeros(batch, FIRST_ROOM, like=lengths), zeros(1, like=lengths))
+        _, B, d = states.shape
+        stored = np.empty((layers, 2, FIRST_ROOM, B, heads, d // heads), states.dtype, like=states)
+        ancestors = np.zeros((B, FIRST_ROOM), np.int32, like=states)
+        return cls(stored, ancestors, np.zeros(1, np.int32, like=states))
 
     def of_layer(self, layer: int) -> Past:
         return Past(self.stored[layer, 0], self.stored[layer, 1], self.ancestors, self.position)
+
+    def advanced(self) -> "KeyValueCache":
+        """After a step, which each hypothesis has stored in its own column."""
+        (R, room), t = self.ancestors.shape, self.position
+        own = np.arange(R, dtype=np.int32, like=t)[:, None]
+        ancestors = np.where(t == np.arange(room, like=t), own, self.ancestors)  # (32.1)
+        return KeyValueCache(self.stored, ancestors, t + 1)
 
     def reordered(self, rows: Array) -> "KeyValueCache":
         """Hypothesis r goes on from the old hypothesis rows[r]."""
@@ -70,15 +67,13 @@ class KeyValueCache(NamedTuple):
 
         That has a column for each hypothesis, and leaves behind what none of them descends from.
         """
-        (layers, _, room, columns, *head), count = self.stored.shape, len(self.ancestors)
-        if steps <= room and count <= columns:
+        (layers, _, room, columns, *head), R = self.stored.shape, len(self.ancestors)
+        if steps <= room and columns >= R:
             return self
-        device, new_room = current(), room if steps <= room else max(steps, 2 * room)
-        stored = empty(layers, 2, new_room, count, *head, like=self.stored)
+        device, room = current(), room if steps <= room else max(steps, 2 * room)
+        stored = device.empty((layers, 2, room, R, *head), self.stored.dtype)
         if t := device.to_host(self.position).item():
-            places = columns * np.arange(t)[:, None] + device.to_host(self.ancestors)[:, :t].T
-            old = self.stored.reshape(layers, 2, room * columns, -1)
-            kept = old.take(device.from_host(places.ravel().astype(np.int32)), axis=2)
-            stored[:, :, :t] = kept.reshape(layers, 2, t, count, *head)
-        own = np.arange(count, dtype=np.int32).repeat(new_room).reshape(count, new_room)
+            s = np.arange(t, like=stored)[:, None]
+            stored[:, :, :t] = self.stored[:, :, s, self.ancestors[:, :t].T]
+        own = np.arange(R, dtype=np.int32).repeat(room).reshape(R, room)
         return KeyValueCache(stored, device.from_host(own), self.position)

@@ -4,36 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable, gemm, rows
-from scratchnmt.layers.base import Layer, Parameter, as_reals
-
-
-@fusable
-def conv1d_unfold(x: Array, lengths: Array, windows: Array) -> None:
-    """x (T, B, C) -> windows (T, B, C, K), with zeros outside each sentence."""
-    steps, width = len(x), windows.shape[-1]
-    left = (width - 1) // 2
-    inside = np.arange(steps)[:, None, None] < lengths[:, None]
-    padded = np.pad(x * inside, ((left, width - 1 - left), (0, 0), (0, 0)))  # (3.1)
-    for k in range(width):
-        windows[..., k] = padded[k : k + steps]  # (3.2)
-
-
-@fusable
-def conv1d_fold(dwindows: Array, lengths: Array, dx: Array) -> None:
-    """dwindows (T, B, C, K) -> dx (T, B, C): an input collects from every window that saw it."""
-    steps, width = len(dx), dwindows.shape[-1]
-    left = (width - 1) // 2
-    dpadded = np.zeros((steps + width - 1, *dx.shape[1:]), dx.dtype)
-    for k in range(width):
-        dpadded[k : k + steps] += dwindows[..., k]  # (3.7)
-    inside = np.arange(steps)[:, None, None] < lengths[:, None]
-    np.multiply(dpadded[left : left + steps], inside, out=dx)  # (3.8)
+from scratchnmt.backend import Array, gemm, rows
+from scratchnmt.layers.base import Layer, Parameter
 
 
 class ConvCache(NamedTuple):
-    windows: Array  # (T, B, C, K)
-    lengths: Array  # (B,)
+    windows: Array  # (T, B, C K)
+    inside: Array  # (T, B, 1) false on the padding
 
 
 class Conv1d(Layer):
@@ -45,25 +22,24 @@ class Conv1d(Layer):
     def __init__(self, inputs: int, outputs: int, width: int) -> None:
         self.weight = Parameter(outputs, inputs, width)
         self.bias = Parameter(outputs)
+        self.width, self.left = width, (width - 1) // 2
 
     def forward(self, x: Array, lengths: Array) -> tuple[Array, ConvCache]:
         """(T, B, inputs) to (T, B, outputs)."""
-        outputs, inputs, width = self.weight.value.shape
-        windows = empty(*x.shape, width, like=as_reals(x))
-        conv1d_unfold(x, lengths, windows=windows)
-        weight = self.weight.value.reshape(outputs, -1)
-        y = gemm(windows.reshape(-1, inputs * width), weight.T)  # (3.3)
-        y += self.bias.value
-        return y.reshape(*x.shape[:2], outputs), ConvCache(windows, lengths)
+        (T, B, C), K = x.shape, self.width
+        inside = np.arange(T, like=x)[:, None, None] < lengths[:, None]
+        padded = np.zeros((T + K - 1, B, C), x.dtype, like=x)
+        padded[self.left : self.left + T] = x * inside  # (3.1)
+        windows = np.stack([padded[k : k + T] for k in range(K)], axis=3).reshape(T, B, -1)  # (3.2)
+        y = gemm(windows, self.weight.value.reshape(-1, C * K).T) + self.bias.value  # (3.3)
+        return y, ConvCache(windows, inside)
 
     def backward(self, dy: Array, cache: ConvCache) -> Array:
-        windows, lengths = cache
-        outputs, inputs, width = self.weight.value.shape
-        dy = rows(as_reals(dy))
-        dweight = self.weight.grad.reshape(outputs, -1)
-        gemm(dy.T, windows.reshape(-1, inputs * width), dweight, accumulate=True)  # (3.4)
-        self.bias.grad += dy.sum(axis=0)  # (3.5)
-        dwindows = gemm(dy, self.weight.value.reshape(outputs, -1))  # (3.6)
-        dx = empty(*windows.shape[:3], like=dy)
-        conv1d_fold(dwindows.reshape(windows.shape), lengths, dx=dx)
-        return dx
+        (T, B, _), (outputs, C, K) = dy.shape, self.weight.value.shape
+        self.weight.grad += gemm(rows(dy).T, rows(cache.windows)).reshape(outputs, C, K)  # (3.4)
+        self.bias.grad += rows(dy).sum(axis=0)  # (3.5)
+        dwindows = gemm(dy, self.weight.value.reshape(outputs, -1)).reshape(T, B, C, K)  # (3.6)
+        dpadded = np.zeros((T + K - 1, B, C), dwindows.dtype, like=dy)
+        for k in range(K):
+            dpadded[k : k + T] += dwindows[..., k]  # (3.7) from every window that saw the input
+        return dpadded[self.left : self.left + T] * cache.inside  # (3.8)

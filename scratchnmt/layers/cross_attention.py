@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from scratchnmt.backend import Array, operand
-from scratchnmt.layers.base import Layer, as_reals
-from scratchnmt.layers.heads import split_heads
+import numpy as np
+
+from scratchnmt.backend import Array
+from scratchnmt.layers.base import Layer
+from scratchnmt.layers.heads import join_heads, split_heads
 from scratchnmt.layers.linear import Linear
-from scratchnmt.layers.recurrent import chunks
 from scratchnmt.layers.scaled_attention import ScaledAttention, ScaledCache
 
 
@@ -27,46 +28,32 @@ class CrossAttention(Layer):
         self.attention = ScaledAttention()
         self.output = Linear(size, size, bias=False)  # W_O
 
-    def split(self, kv: Array) -> list[Array]:
-        """Views of (S, B, 2d) as the keys and the values, each (B, A, S, n)."""
-        return [split_heads(part, self.heads) for part in chunks(kv, 2)]
+    def remember(self, states: Array) -> list[Array]:
+        """The keys and the values (B, A, S, n) of states (S, B, d). A search makes them once."""
+        kv, _ = self.kv.forward(states)  # (29.2)
+        return np.split(split_heads(kv, 2 * self.heads), 2, axis=1)
 
     def forward(self, x: Array, states: Array, lengths: Array) -> tuple[Array, CrossCache]:
         """x (T, B, d), states (S, B, d) -> (T, B, d)."""
-        x, states = as_reals(x), as_reals(states)
         q = split_heads(self.q.forward(x)[0], self.heads)  # (29.1)
-        k, v = self.split(self.kv.forward(states)[0])  # (29.2)
-        c = operand(*x.shape, like=x)
-        attention = self.attention.apply(q, k, v, lengths, c=split_heads(c, self.heads))  # (26.2)
-        return self.output.forward(c)[0], CrossCache(x, states, attention, c)  # (26.3)
+        k, v = self.remember(states)
+        heads, attention = self.attention.forward(q, k, v, lengths)  # (26.2)
+        y, c = self.output.forward(join_heads(heads))  # (26.3)
+        return y, CrossCache(x, states, attention, c)
 
     def backward(self, dy: Array, cache: CrossCache) -> tuple[Array, Array]:
         """The gradients of x and of the states."""
-        x, states, attention, c = cache
-        dc = split_heads(self.output.backward(dy, c), self.heads)  # (26.4)
-        dq, dkv = operand(*x.shape, like=x), operand(*states.shape[:2], 2 * x.shape[2], like=x)
-        dk, dv = self.split(dkv)
-        self.attention.apply_backward(dc, attention, dq=split_heads(dq, self.heads), dk=dk, dv=dv)
-        return self.q.backward(dq, x), self.kv.backward(dkv, states)  # (29.3) and (29.4)
+        dc = self.output.backward(dy, cache.c)  # (26.4)
+        dq, dk, dv = self.attention.backward(split_heads(dc, self.heads), cache.attention)
+        dkv = np.concatenate([join_heads(dk), join_heads(dv)], axis=2)
+        dx = self.q.backward(join_heads(dq), cache.x)  # (29.3)
+        return dx, self.kv.backward(dkv, cache.states)  # (29.4)
 
-    def remember(self, states: Array) -> Array:
-        """The keys and values (B, S, 2d) of states (S, B, d), once for a whole search."""
-        return self.kv.forward(states.swapaxes(0, 1).copy())[0]  # (29.2)
+    def step(self, x: Array, kv: list[Array], lengths: Array) -> Array:
+        """`forward` for one position (1, R, d) of K hypotheses for each sentence: R = B K.
 
-    def step(self, x: Array, kv: Array, lengths: Array) -> Array:
-        """`forward` for one position (1, R, d) of K hypotheses for each sentence: R = B K."""
-
-        def by_sentence(hypotheses: Array) -> Array:
-            """(B, A, K, n): the K queries take the place of one sentence's T queries."""
-            return split_heads(
-                hypotheses.reshape(len(kv), -1, x.shape[2]).swapaxes(0, 1), self.heads
-            )
-
-        q, c = self.q.forward(x)[0], operand(*x.shape, like=x)  # (29.1)
-        k, v = self.split(kv.swapaxes(0, 1))
-        self.attention.apply(by_sentence(q), k, v, lengths, c=by_sentence(c))  # (26.2)
-        return self.output.forward(c)[0]  # (26.3)
-
-    @staticmethod
-    def examples(x: Array, lengths: Array) -> list[tuple[object, ...]]:
-        return [("", (4, 2), (x[:2, :, 1:].copy(), x[..., :4].copy(), lengths))]
+        The K queries take the place of one sentence's T queries.
+        """
+        q = self.q.forward(x)[0].reshape(len(lengths), -1, x.shape[2]).swapaxes(0, 1)  # (29.1)
+        heads, _ = self.attention.forward(split_heads(q, self.heads), kv[0], kv[1], lengths)
+        return self.output.forward(heads.swapaxes(1, 2).reshape(x.shape))[0]  # (26.3)

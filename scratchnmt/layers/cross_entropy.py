@@ -1,50 +1,24 @@
-"""Softmax with cross-entropy. Derivation: derivations/07-cross_entropy.md.
-
-The logits are the largest array of a training step, so one buffer serves three times: the forward
-pass turns logits into probabilities, and the backward pass turns those into the gradient.
-"""
+"""Softmax with cross-entropy. Derivation: derivations/07-cross_entropy.md."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable, independent_rows, rows
-from scratchnmt.layers.base import Layer, as_reals
+from scratchnmt.backend import Array
+from scratchnmt.layers.base import Layer
 
 IGNORED = 0
 """By default, a target with this id is padding: it has no loss and no gradient."""
 
-FLOOR = -60.0
-"""exp(-60) adds nothing to a sum that includes 1, and keeps slow subnormal numbers away."""
+FLOOR = -45.0
+"""exp(-45) adds nothing to a sum that includes 1. Smaller numbers breed slow subnormal ones."""
 
 
-@fusable
-@independent_rows("logits", "targets", "p", "losses")
-def cross_entropy_forward(
-    logits: Array, targets: Array, smoothing: float, ignored: int, p: Array, losses: Array
-) -> None:
-    """Fills the probabilities p (N, V), which may take the logits' place, and losses (N,)."""
-    z = logits - logits.max(axis=1, keepdims=True)  # (7.4)
-    y = np.where(targets != ignored, targets, 0)
-    wanted = (1 - smoothing) * z[np.arange(len(z)), y]
-    if smoothing:
-        wanted += smoothing * z.mean(axis=1)  # (7.2)
-    exp_z = np.exp(z.clip(FLOOR, 0))
-    total = exp_z.sum(axis=1)
-    np.divide(exp_z, total[:, None], out=p)  # (7.1)
-    losses[...] = (np.log(total) - wanted) * (targets != ignored)  # (7.3)
-
-
-@fusable
-@independent_rows("p", "dlosses", "targets", "dlogits")
-def cross_entropy_backward(
-    dlosses: Array, p: Array, targets: Array, smoothing: float, ignored: int, dlogits: Array
-) -> None:
-    """Fills dlogits (N, V), which may take the place of p."""
-    y = np.where(targets != ignored, targets, 0)
-    np.subtract(p, smoothing / p.shape[1], out=dlogits)  # (7.5) p - q, with q from (7.2)
-    dlogits[np.arange(len(p)), y] -= 1 - smoothing  # (7.5)
-    dlogits *= (dlosses * (targets != ignored))[:, None]  # (7.6)
+def softmax(z: Array) -> Array:
+    """Along the last axis. A score of minus infinity gets the probability 0."""
+    z = z - z.max(axis=-1, keepdims=True)  # (7.4)
+    exp_z = np.exp(np.maximum(z, FLOOR)) * (z > FLOOR)
+    return exp_z / exp_z.sum(axis=-1, keepdims=True)  # (7.1)
 
 
 class LossCache(NamedTuple):
@@ -63,17 +37,20 @@ class CrossEntropy(Layer):
         self.ignored = -1 if ignore_index is None else ignore_index
 
     def forward(self, logits: Array, targets: Array) -> tuple[Array, LossCache]:
-        """Logits (..., V) and int32 targets -> losses (...). Contiguous logits are overwritten."""
-        logits = as_reals(logits)
-        p = logits if logits.flags.c_contiguous else empty(*logits.shape, like=logits)
-        losses = empty(*targets.shape, like=logits)
-        settings = targets.ravel(), self.smoothing, self.ignored
-        cross_entropy_forward(rows(logits), *settings, p=rows(p), losses=losses.ravel())
-        return losses, LossCache(p, targets)
+        """Logits (..., V) and targets (...) -> losses (...)."""
+        counted = targets != self.ignored
+        z = logits - logits.max(axis=-1, keepdims=True)  # (7.4)
+        exp_z = np.exp(np.maximum(z, FLOOR))
+        total = exp_z.sum(axis=-1)
+        p = exp_z / total[..., None]  # (7.1)
+        wanted = np.take_along_axis(z, (targets * counted)[..., None], axis=-1)[..., 0]
+        if self.smoothing:
+            wanted = (1 - self.smoothing) * wanted + self.smoothing * z.mean(axis=-1)  # (7.2)
+        return (np.log(total) - wanted) * counted, LossCache(p, targets)  # (7.3)
 
     def backward(self, dlosses: Array, cache: LossCache) -> Array:
-        """The gradient of the logits, by (7.6). It overwrites the cache, which serves only once."""
-        p = dlogits = cache.probabilities
-        settings = cache.targets.ravel(), self.smoothing, self.ignored
-        cross_entropy_backward(dlosses.ravel(), rows(p), *settings, dlogits=rows(dlogits))
-        return dlogits
+        """The gradient of the logits."""
+        (p, targets), V = cache, cache.probabilities.shape[-1]
+        is_target = targets[..., None] == np.arange(V, dtype=targets.dtype, like=targets)
+        q = is_target.astype(p.dtype) * (1 - self.smoothing) + self.smoothing / V  # (7.2)
+        return (p - q) * (dlosses * (targets != self.ignored))[..., None]  # (7.5) and (7.6)

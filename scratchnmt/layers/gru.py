@@ -4,48 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable, gemm, independent_rows, rows
-from scratchnmt.layers.recurrent import (
-    Recurrent,
-    Sequences,
-    State,
-    Trace,
-    add_product,
-    chunks,
-    sigmoid,
-)
-
-
-@fusable
-@independent_rows("p", "q", "h_prev", "gates", "h")
-def gru_cell_forward(p: Array, q: Array, h_prev: Array, gates: Array, h: Array) -> None:
-    """From the two projections (B, 3H), fills gates (B, 3H) with r, z and n, and fills h (B, H)."""
-    (p_r, p_z, p_n), (q_r, q_z, q_n) = chunks(p, 3), chunks(q, 3)
-    r, z = sigmoid(p_r + q_r), sigmoid(p_z + q_z)  # (12.3)
-    n = np.tanh(p_n + r * q_n)  # (12.4)
-    h[...] = n + z * (h_prev - n)  # (12.5)
-    np.concatenate([r, z, n], axis=1, out=gates)
-
-
-@fusable
-@independent_rows("gates", "dh", "h_prev", "q_n", "dp", "dq", "add_to_dh_prev")
-def gru_cell_backward(
-    dh: Array, gates: Array, h_prev: Array, q_n: Array, dp: Array, dq: Array, add_to_dh_prev: Array
-) -> None:
-    """Fills dp and dq (B, 3H), the gradients of the two projections."""
-    r, z, n = (gate.copy() for gate in chunks(gates, 3))  # contiguous, hence faster
-    dn = dh * (1 - z) * (1 - n**2)  # (12.6)
-    dz = dh * (h_prev - n) * z * (1 - z)  # (12.7)
-    dr = dn * q_n * r * (1 - r)  # (12.8)
-    np.concatenate([dr, dz, dn], axis=1, out=dp)  # (12.9)
-    np.concatenate([dr, dz, dn * r], axis=1, out=dq)  # (12.10)
-    add_to_dh_prev += dh * z  # (12.11) the path that goes around the gates
+from scratchnmt.backend import Array, gemm, rows
+from scratchnmt.layers.recurrent import Recurrent, State, sigmoid
 
 
 class GRUCache(NamedTuple):
-    gates: Array  # (B, 3H) r, z and n
-    h_prev: Array  # (B, H)
-    q_n: Array  # (B, H)
+    """Each is (B, H)."""
+
+    r: Array
+    z: Array
+    n: Array
+    h_prev: Array
+    q_n: Array
 
 
 class GRU(Recurrent):
@@ -57,46 +27,40 @@ class GRU(Recurrent):
 
     GATES, STATES = 3, 1
 
-    def __init__(self, inputs: int, hidden: int, fed: int = 0) -> None:
-        super().__init__(inputs, hidden, fed)
-        self.a_size *= 2
+    def cell(self, a: Array, previous: State) -> tuple[State, GRUCache]:
+        (p_r, p_z, p_n, q_r, q_z, q_n), (h_prev,) = np.split(a, 6, axis=1), previous
+        r, z = sigmoid(p_r + q_r), sigmoid(p_z + q_z)  # (12.3)
+        n = np.tanh(p_n + r * q_n)  # (12.4)
+        h = n + z * (h_prev - n)  # (12.5)
+        return (h,), GRUCache(r, z, n, h_prev, q_n.copy())  # a view would keep all of a
 
-    def cell(self, a: Array, previous: State, out: State) -> GRUCache:
-        (p, q), (h_prev,), (h,) = chunks(a, 2), previous, out
-        gates = empty(*p.shape, like=p)
-        gru_cell_forward(p, q, h_prev, gates=gates, h=h)
-        return GRUCache(gates, h_prev, q_n=q[:, 2 * self.hidden :])
+    def cell_backward(self, dstate: State, cache: GRUCache) -> tuple[Array, State]:
+        (dh,), (r, z, n, h_prev, q_n) = dstate, cache
+        dn = dh * (1 - z) * (1 - n**2)  # (12.6)
+        dz = dh * (h_prev - n) * z * (1 - z)  # (12.7)
+        dr = dn * q_n * r * (1 - r)  # (12.8)
+        dp, dq = [dr, dz, dn], [dr, dz, dn * r]  # (12.9) and (12.10)
+        return np.concatenate([*dp, *dq], axis=1), (dh * z,)  # (12.11) the path around the gates
 
-    def cell_backward(
-        self, dstate: State, cache: GRUCache, da: Array, add_to_dprevious: State
-    ) -> None:
-        (dh,), (dp, dq), (dh_prev,) = dstate, chunks(da, 2), add_to_dprevious
-        gru_cell_backward(dh, *cache, dp=dp, dq=dq, add_to_dh_prev=dh_prev)  # (12.6) to (12.10)
+    def step(self, wx: Array, previous: State, fed: Array | None = None) -> tuple[State, GRUCache]:
+        if fed is not None:
+            wx = wx + gemm(fed, self.weight_fed.T)
+        p = wx + self.bias_ih.value  # (12.1)
+        q = gemm(previous[0], self.weight_hh.value.T) + self.bias_hh.value  # (12.2)
+        return self.cell(np.concatenate([p, q], axis=1), previous)
 
-    def project(self, x: Array, a: Array) -> None:
-        p, q = chunks(a, 2)
-        gemm(rows(x), self.weight_ih.value[:, : self.inputs].T, out=rows(p))  # (12.1)
-        p += self.bias_ih.value
-        q[...] = self.bias_hh.value  # (12.2) `step` adds the product
+    def step_backward(self, dstate: State, cache: GRUCache) -> tuple[Array, State]:
+        da, (dh_around,) = self.cell_backward(dstate, cache)
+        _, dq = np.split(da, 2, axis=1)
+        return da, (dh_around + gemm(dq, self.weight_hh.value),)  # (12.11)
 
-    def step(self, t: int, trace: Trace) -> None:
-        values, weight = trace.values, trace.weight.swapaxes(-1, -2)
-        p, q = chunks(values.a[t], 2)
-        if self.fed:
-            add_product(values.fed[t], weight[self.hidden :], add_to=p)  # (12.1)
-        add_product(values.h[t], weight[..., : self.hidden, :], add_to=q)  # (12.2)
-        trace.cells.append(self.cell(values.a[t], values.state(t), out=values.state(t + 1)))
+    def fed_backward(self, da: Array) -> Array:
+        dp, _ = np.split(da, 2, axis=1)
+        return gemm(dp, self.weight_fed)  # (12.12)
 
-    def step_backward(self, t: int, trace: Trace, into: Sequences) -> None:
-        d, (dp, dq) = into, chunks(into.a[t], 2)
-        self.cell_backward(d.state(t + 1), trace.cells[t], da=d.a[t], add_to_dprevious=d.state(t))
-        add_product(dq, trace.weight[..., : self.hidden], add_to=d.h[t])  # (12.11)
-        if self.fed:
-            add_product(dp, trace.weight[:, self.hidden :], add_to=d.fed[t])  # (12.12)
-
-    def end_backward(self, trace: Trace, d: Sequences) -> Array:
-        dp, dq = chunks(rows(d.a), 2)
-        gemm(dq.T, rows(trace.values.h[:-1]), self.weight_hh.grad, accumulate=True)  # (12.13)
-        self.bias_hh.grad += dq.sum(axis=0)  # (12.13)
-        self.bias_ih.grad += dp.sum(axis=0)  # (12.12)
-        return self.inputs_backward(trace, dp)  # (12.12)
+    def weights_backward(self, da: Array, x: Array, h: Array, fed: Array | None = None) -> Array:
+        dp, dq = np.split(da, 2, axis=2)
+        self.weight_hh.grad += gemm(rows(dq).T, rows(h))  # (12.13)
+        self.bias_hh.grad += rows(dq).sum(axis=0)  # (12.13)
+        self.bias_ih.grad += rows(dp).sum(axis=0)  # (12.12)
+        return self.project_backward(dp, x, fed)  # (12.12)

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,14 +23,14 @@ _seen: ContextVar[list[Shown] | None] = ContextVar("seen", default=None)
 
 
 def show(kind: str, **values: Any) -> None:
-    """Offer values to the page of `scratchnmt explain`, under the names that it knows them by.
+    """Offer values to the page of `scratchnmt explain`, from a model of your own.
 
     `kind` says what their axes are: "pieces" for (S, B, units), "steps" for (T, B, units), "source"
     for (T, B, S), "vocabulary" for (T, B, V), "heads" for (heads, B, T, S), and "once" for
     (B, units). A value that is shown again under one name continues the first along time.
     """
     if (seen := _seen.get()) is not None:
-        for name, value in values.items():  # copied, since many arrays are overwritten later
+        for name, value in values.items():  # copied, since the model may change it later
             seen.append(Shown(kind, name, value.copy() if isinstance(value, np.ndarray) else value))
 
 
@@ -50,18 +51,23 @@ def around_calls(root: Layer, hook: Callable[..., Any]) -> Iterator[None]:
     """Within a `with` block, `hook(path, method, *args, **kwargs)` makes each call of a layer."""
 
     def hooked(path: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **kwargs: hook(path, method, *args, **kwargs)
+        return wraps(method)(lambda *args, **kwargs: hook(path, method, *args, **kwargs))
 
-    methods = [
-        (layer, name, hooked(path, method))
-        for path, layer in root.sublayers()
-        for name, method in inspect.getmembers(layer, inspect.ismethod)
-        if not hasattr(Layer, name) and name not in vars(layer)
-    ]
-    for layer, name, method in methods:
-        setattr(layer, name, method)
+    before = [(path, layer, dict(vars(layer))) for path, layer in root.sublayers()]
+    names = {
+        path: [
+            name
+            for name, _ in inspect.getmembers(type(layer), inspect.isfunction)
+            if not hasattr(Layer, name)
+        ]
+        for path, layer, _ in before
+    }
+    for path, layer, _ in before:
+        vars(layer).update({name: hooked(path, getattr(layer, name)) for name in names[path]})
     try:
         yield
     finally:
-        for layer, name, _ in methods:
-            delattr(layer, name)
+        for path, layer, own in before:
+            for name in names[path]:
+                del vars(layer)[name]
+            vars(layer).update({name: own[name] for name in names[path] if name in own})

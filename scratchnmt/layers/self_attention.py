@@ -2,12 +2,13 @@
 
 from typing import NamedTuple
 
-from scratchnmt.backend import Array, empty, operand
-from scratchnmt.layers.base import Layer, as_reals
-from scratchnmt.layers.cache import Past, cached_attention
-from scratchnmt.layers.heads import split_heads
+import numpy as np
+
+from scratchnmt.backend import Array
+from scratchnmt.layers.base import Layer
+from scratchnmt.layers.cache import Past
+from scratchnmt.layers.heads import join_heads, split_heads
 from scratchnmt.layers.linear import Linear
-from scratchnmt.layers.recurrent import chunks
 from scratchnmt.layers.scaled_attention import ScaledAttention, ScaledCache
 
 
@@ -26,38 +27,26 @@ class SelfAttention(Layer):
         self.attention = ScaledAttention(causal)
         self.output = Linear(size, size, bias=False)  # W_O
 
-    def split(self, qkv: Array) -> list[Array]:
-        """Views of (T, B, 3d) as the queries, the keys and the values, each (B, A, T, n)."""
-        return [split_heads(part, self.heads) for part in chunks(qkv, 3)]
+    def project(self, x: Array) -> list[Array]:
+        """The queries, the keys and the values of x (T, B, d), each (B, A, T, n)."""
+        qkv, _ = self.qkv.forward(x)  # (26.1)
+        return np.split(split_heads(qkv, 3 * self.heads), 3, axis=1)
 
     def forward(self, x: Array, lengths: Array | None = None) -> tuple[Array, SelfCache]:
         """(T, B, d) to the same. A causal layer needs no lengths, since padding comes last."""
-        x = as_reals(x)
-        q, k, v = self.split(self.qkv.forward(x)[0])  # (26.1)
-        c = operand(*x.shape, like=x)
-        attention = self.attention.apply(q, k, v, lengths, c=split_heads(c, self.heads))  # (26.2)
-        return self.output.forward(c)[0], SelfCache(x, attention, c)  # (26.3)
+        q, k, v = self.project(x)
+        heads, attention = self.attention.forward(q, k, v, lengths)  # (26.2)
+        y, c = self.output.forward(join_heads(heads))  # (26.3)
+        return y, SelfCache(x, attention, c)
 
     def backward(self, dy: Array, cache: SelfCache) -> Array:
-        dc = split_heads(self.output.backward(dy, cache.c), self.heads)  # (26.4)
-        dqkv = operand(*dy.shape[:2], 3 * dy.shape[2], like=cache.x)
-        dq, dk, dv = self.split(dqkv)  # (27.5)
-        self.attention.apply_backward(dc, cache.attention, dq=dq, dk=dk, dv=dv)
+        dc = self.output.backward(dy, cache.c)  # (26.4)
+        dq, dk, dv = self.attention.backward(split_heads(dc, self.heads), cache.attention)
+        dqkv = np.concatenate([join_heads(dq), join_heads(dk), join_heads(dv)], axis=2)  # (27.5)
         return self.qkv.backward(dqkv, cache.x)  # (26.5) and (26.6): all three terms in one product
 
     def step(self, x: Array, past: Past) -> Array:
         """The causal `forward` for one more position (1, R, d), which is added to `past`."""
-        q, k, v = (part[:, :, 0] for part in self.split(self.qkv.forward(x)[0]))  # (26.1)
-        c = operand(*x.shape, like=x)
-        alpha = empty(*q.shape[:2], len(past.keys), like=x)
-        cached_attention(q, k, v, *past, alpha=alpha, c=c.reshape(q.shape))  # (32.1) and (32.2)
-        return self.output.forward(c)[0]  # (26.3)
-
-    @staticmethod
-    def examples(x: Array, lengths: Array) -> list[tuple[object, ...]]:
-        four = x[..., :4].copy()
-        return [
-            ("", (5,), (x, lengths)),
-            ("two heads", (4, 2), (four, lengths)),
-            ("causal", (4, 2, True), (four,)),
-        ]
+        q, k, v = self.project(x)
+        heads, _ = self.attention.forward(q, *past.extended(k, v))  # (32.2)
+        return self.output.forward(join_heads(heads))[0]  # (26.3)

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import DTypeLike
 
-from scratchnmt.backend import Array, current
+from scratchnmt.backend import Array, Resident, current
 from scratchnmt.layers.base import Layer
+from scratchnmt.layers.dropout import number_sites
 
 
 class Weights:
@@ -17,8 +18,10 @@ class Weights:
     """
 
     ALIGNMENT = 64  # elements; tensor cores want every matrix to start on a round address
+    values, grads = Resident(), Resident()
 
     def __init__(self, layer: Layer, dtype: DTypeLike = np.float32) -> None:
+        number_sites(layer)
         self.device = current()
         self.parameters = layer.parameters()
         self.offsets: dict[str, int] = {}
@@ -26,7 +29,8 @@ class Weights:
         for name, parameter in self.parameters.items():
             self.offsets[name] = size
             size += -(-parameter.value.size // self.ALIGNMENT) * self.ALIGNMENT
-        self.values = self.device.zeros((size,), dtype)
+        size += -size % 1024  # a kernel takes so many elements at a time
+        self.values = self.device.weights(size, dtype)
         self.grads = self.device.zeros((size,), dtype)
         values, grads = self.split(self.values), self.split(self.grads)
         for name, parameter in self.parameters.items():
@@ -36,7 +40,6 @@ class Weights:
             elif held.any():  # copying a new layer's zeros would only take time
                 values[name][...] = self.device.from_host(held)
             parameter.value, parameter.grad = values[name], grads[name]
-        self.device.mirror(self.values)
 
     def split(self, flat: Array) -> dict[str, Array]:
         """Views of a buffer laid out like `values`, by parameter name."""
@@ -49,7 +52,6 @@ class Weights:
         """Set every parameter from a host array of its name."""
         for name, parameter in self.parameters.items():
             parameter.value[...] = self.device.from_host(tensors[name])
-        self.device.mirror(self.values)
 
     def initialise(self, seed: int, uniform: float = 0.0) -> None:
         """Draw every parameter as it asks to be drawn or, given `uniform`, within +-uniform."""
@@ -61,4 +63,3 @@ class Weights:
             else:
                 drawn = parameter.mean + noise * parameter.std * 3**0.5
             parameter.value[...] = self.device.from_host(drawn)
-        self.device.mirror(self.values)

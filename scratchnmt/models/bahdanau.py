@@ -4,11 +4,10 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, operand, stack, zeros
+from scratchnmt.backend import Array
 from scratchnmt.layers import GRU, AdditiveAttention, Dropout, Linear, Maxout
-from scratchnmt.layers.attention import AttentionTrace
-from scratchnmt.layers.hooks import show
-from scratchnmt.layers.recurrent import Trace
+from scratchnmt.layers.attention import AttentionCache
+from scratchnmt.layers.gru import GRUCache
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.config import ModelConfig
 from scratchnmt.models.encoder import Encoder, EncoderCache
@@ -21,9 +20,10 @@ class EncodeCache(NamedTuple):
 
 
 class DecodeCache(NamedTuple):
-    gru: Trace
-    attention: AttentionTrace
-    queries: Array  # (T, B, h)
+    y: Array  # (T, B, e)
+    s: Array  # (T + 1, B, h) from the first state on
+    cells: list[GRUCache]
+    attention: AttentionCache
     c: Array  # (T, B, 2h)
     u: Array  # (T, B, h + e + 2h)
     pairs: Array  # (T, B, h) the input of the maxout
@@ -60,56 +60,56 @@ class Bahdanau(EncoderDecoder):
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         (annotations, final), encoder_cache = self.encoder.forward(x, lengths, key)  # (16.1)
         leftward = final[0, :, self.config.hidden_size :]
-        s = np.tanh(self.s_projection.apply(leftward))  # (16.2)
+        s = np.tanh(self.s_projection.forward(leftward)[0])  # (16.2)
         memory = self.attention.remember(annotations, lengths)  # the U_a h of (16.4)
         return Context(memory, s[None]), EncodeCache(encoder_cache, final, s)
 
     def decode(
         self, y: Array, context: Context, key: Array | None
     ) -> tuple[Array, Array, DecodeCache]:
-        (steps, batch, _), h = y.shape, self.config.hidden_size
-        gru = self.decoder.begin(y, context.state)
-        attention = self.attention.begin(context.memory, steps, batch)
-        s, c, queries = gru.values.h, gru.values.fed[:-1], empty(steps, batch, h, like=y)
+        wy = self.decoder.project(y)  # the embeddings' term of (16.7), for all steps
+        states, cells, steps = [context.state[0]], [], []
+        for t in range(len(y)):
+            query, _ = self.query_projection.forward(states[t])  # (16.3)
+            c, alpha = self.attention.step(query, context.memory)  # (16.4), (16.5) and (16.6)
+            (s,), cell = self.decoder.step(wy[t], [states[t]], fed=c)  # (16.7)
+            states.append(s)
+            cells.append(cell)
+            steps.append((query, alpha, c))
 
-        for t in range(steps):
-            self.query_projection.apply(s[t], out=queries[t])  # (16.3)
-            self.attention.step(t, attention, queries[t], context=c[t])  # (16.4), (16.5) and (16.6)
-            self.decoder.step(t, gru)  # (16.7) reads c[t], and fills s[t + 1]
-
-        u = np.concatenate([s[1:], y, c], axis=-1)
+        s, (queries, alpha, c) = np.stack(states), (np.stack(each) for each in zip(*steps))
+        u = np.concatenate([s[1:], y, c], axis=2)
         pairs, _ = self.readout.forward(u)  # (16.8)
         outputs, mask = self.dropout.forward(self.maxout.forward(pairs)[0], key)  # (16.9)
-        show("steps", query=queries, a=c, u=u, pairs=pairs)
-        return outputs, stack([s[-1]]), DecodeCache(gru, attention, queries, c, u, pairs, mask)
+        attention = AttentionCache(queries, alpha, context.memory)
+        return outputs, s[-1:], DecodeCache(y, s, cells, attention, c, u, pairs, mask)
 
     def decode_backward(self, doutputs: Array, cache: DecodeCache) -> tuple[Array, ContextGradient]:
-        gru, attention, queries, _, u, pairs, mask = cache
-        e, h = self.config.embed_size, self.config.hidden_size
+        y, s, cells, attention, c, u, pairs, mask = cache
+        (queries, alpha, memory), e, h = attention, self.config.embed_size, self.config.hidden_size
         dpairs = self.maxout.backward(self.dropout.backward(doutputs, mask), pairs)
         du = self.readout.backward(dpairs, u)  # (16.11)
-        dgru = self.decoder.begin_backward(gru)
-        dattention = self.attention.begin_backward(attention)
-        ds, dc, dqueries = dgru.h, dgru.fed[:-1], operand(*queries.shape, like=queries)
-        ds[1:], dc[...], dqueries[...] = du[:, :, :h], du[:, :, h + e :], 0
+        ds_read, dy_read, dc_read = np.split(du, [h, h + e], axis=2)
 
-        for t in reversed(range(len(u))):
-            self.decoder.step_backward(t, gru, into=dgru)  # (16.12) adds to dc[t] and ds[t]
-            self.attention.step_backward(
-                t, attention, queries[t], dc[t], add_to_dquery=dqueries[t], into=dattention
-            )
-            self.query_projection.input_backward(dqueries[t], out=ds[t], add=True)  # (16.13)
+        ds_next: Any = 0  # nothing follows the last step
+        found = []
+        for t in reversed(range(len(y))):
+            ds = ds_read[t] + ds_next  # s is read by the readout, and by the next step
+            dgates, (ds_gru,) = self.decoder.step_backward([ds], cells[t])
+            dc = dc_read[t] + self.decoder.fed_backward(dgates)  # (16.12)
+            dquery, de = self.attention.step_backward(dc, queries[t], alpha[t], memory)
+            ds_next = ds_gru + self.query_projection.input_backward(dquery)  # (16.13)
+            found.append((dgates, dc, dquery, de))
 
-        self.query_projection.weight_backward(dqueries, gru.values.h[:-1])  # (16.14)
-        dannotations = self.attention.end_backward(attention, queries, dc, dattention)  # (16.15)
-        dy = self.decoder.end_backward(gru, dgru) + du[:, :, h : h + e]  # (16.16)
-        show("steps", dpairs=dpairs, da=dc, dquery=dqueries, dstate=ds[1:], dstate_before=ds[:-1])
-        return dy, ContextGradient(dannotations, ds[0])
+        dgates, dc, dqueries, de = (np.stack(each) for each in zip(*reversed(found)))
+        self.query_projection.weight_backward(dqueries, s[:-1])  # (16.14)
+        dannotations = self.attention.memory_backward(dc, de, attention)  # (16.15)
+        dy = dy_read + self.decoder.weights_backward(dgates, y, s[:-1], fed=c)  # (16.16)
+        return dy, ContextGradient(dannotations, ds_next)
 
     def encode_backward(self, dcontext: ContextGradient, cache: EncodeCache) -> Array:
         (dannotations, ds), (encoder_cache, final, s) = dcontext, cache
-        dfinal, leftward = zeros(*final.shape, like=final), np.s_[0, :, self.config.hidden_size :]
-        dfinal[leftward] = self.s_projection.backward(ds * (1 - s * s), final[leftward])  # (16.17)
-        show("pieces", dh_enc=dannotations)
-        show("once", dh_last=dfinal[leftward])
+        leftward = final[0, :, self.config.hidden_size :]
+        dleftward = self.s_projection.backward(ds * (1 - s**2), leftward)  # (16.17)
+        dfinal = np.concatenate([np.zeros_like(dleftward), dleftward], axis=1)[None]
         return self.encoder.backward((dannotations, dfinal), encoder_cache)

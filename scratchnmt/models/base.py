@@ -7,10 +7,9 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Layer
-from scratchnmt.layers.attention import AttentionTrace
-from scratchnmt.layers.hooks import show
+from scratchnmt.layers.attention import AttentionCache
 from scratchnmt.models.config import ModelConfig
-from scratchnmt.models.ends import Output, OutputCache, Words, WordsCache
+from scratchnmt.models.embeddings import Output, OutputCache, Words, WordsCache
 from scratchnmt.options import Option
 from scratchnmt.text.batches import Batch
 
@@ -96,28 +95,30 @@ class EncoderDecoder(Layer):
     def forward(self, batch: Batch, key: Array | None) -> tuple[Array, ModelCache]:
         """The logits (T, B, V) of each target piece, given the true pieces before it."""
         x, source_cache = self.source_words.forward(batch.source, key)
-        show("pieces", x=x)
         context, encoder_cache = self.encode(x, batch.source_lengths, key)
         y, target_cache = self.target_words.forward(batch.target[:-1], key)
         outputs, _, decoder_cache = self.decode(y, context, key)
-        show("steps", y=y, o=outputs)
         logits, output_cache = self.output.forward(outputs)  # (12) all steps in one product
         cache = ModelCache(source_cache, encoder_cache, target_cache, decoder_cache, output_cache)
         return logits, cache
 
-    def backward(self, dlogits: Array, cache: ModelCache) -> None:
+    def backward(self, dlogits: Array, cache: ModelCache, *dextra: Array) -> None:
         doutputs = self.output.backward(dlogits, cache.output)  # (8.1)
-        show("steps", doutput=doutputs)
-        dy, dcontext = self.decode_backward(doutputs, cache.decoder)
+        dy, dcontext = self.decode_backward(doutputs, cache.decoder, *dextra)
         self.target_words.backward(dy, cache.target_words)
         dx = self.encode_backward(dcontext, cache.encoder)
         self.source_words.backward(dx, cache.source_words)
-        show("steps", dy=dy)
-        show("pieces", dx=dx)
 
     def attention_weights(self, cache: Any) -> Array | None:
         """The weights (T, R, S) in a cache of `decode`, or None for a model without attention."""
-        return next((trace.alpha for trace in records(cache, AttentionTrace)), None)
+        return next((found.alpha for found in records(cache, AttentionCache)), None)
+
+    def extra_loss(self, cache: Any) -> Array | None:
+        """A further loss (T, B) for training, from a cache of `decode`. Ours have none.
+
+        If there is one, `decode_backward` gets its gradient as a third argument.
+        """
+        return None
 
     # The search calls the rest.
 
@@ -138,6 +139,6 @@ class EncoderDecoder(Layer):
     def make_room(self, state: Any, steps: int) -> Any:
         """A state that can hold `steps` steps in all, which is the same one while it can.
 
-        A recorded step cannot change any array's shape, so a state that grows does so here.
+        A traced step cannot change any array's shape, so a state that grows does so here.
         """
         return state

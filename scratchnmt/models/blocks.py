@@ -2,16 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from scratchnmt.backend import Array, empty, fusable, rows
+from scratchnmt.backend import Array
 from scratchnmt.layers import CrossAttention, Dropout, FeedForward, Layer, LayerNorm, SelfAttention
 from scratchnmt.layers.cache import Past
 from scratchnmt.layers.layer_norm import NormCache
-
-
-@fusable
-def add_dropped(x: Array, change: Array, mask: Array | None, y: Array) -> None:
-    """Fills y. All are (N, d)."""
-    y[...] = x + (change if mask is None else change * mask)  # (31.1)
 
 
 class SublayerCache(NamedTuple):
@@ -32,11 +26,8 @@ class Sublayer(Layer):
         """(T, B, d) to the same."""
         normal, norm_cache = self.norm.forward(x)
         change, f_cache = self.f.forward(normal, *others)
-        mask, y = self.dropout.mask(change, key), empty(*x.shape, like=x)
-        add_dropped(
-            rows(x), rows(change), None if mask is None else rows(mask), y=rows(y)
-        )  # (31.1)
-        return y, SublayerCache(norm_cache, f_cache, mask)
+        change, mask = self.dropout.forward(change, key)
+        return x + change, SublayerCache(norm_cache, f_cache, mask)  # (31.1)
 
     def backward(self, dy: Array, cache: SublayerCache) -> tuple[Array, ...]:
         """The gradient of x, and then that of the encoder's states if f read them."""
@@ -44,7 +35,7 @@ class Sublayer(Layer):
         dnormal, *dothers = found if isinstance(found, tuple) else [found]
         return dy + self.norm.backward(dnormal, cache.norm), *dothers  # (31.11)
 
-    def step(self, x: Array, *others: Array | Past) -> Array:
+    def step(self, x: Array, *others: Any) -> Array:
         """`forward` for one position of a search, which drops nothing out."""
         return x + self.f.step(self.norm.forward(x)[0], *others)  # (31.1)
 
@@ -101,7 +92,7 @@ class DecoderBlock(Layer):
         (dy,) = self.attention.backward(dy, cache.attention)  # (31.11), for (31.7)
         return dy, dstates
 
-    def step(self, y: Array, past: Past, kv: Array, lengths: Array) -> Array:
+    def step(self, y: Array, past: Past, kv: list[Array], lengths: Array) -> Array:
         """`forward` for one more position (1, R, d). `kv` holds the source's keys and values."""
         y = self.attention.step(y, past)  # (31.7)
         y = self.cross.step(y, kv, lengths)  # (31.8)

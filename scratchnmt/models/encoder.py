@@ -2,22 +2,20 @@
 
 from typing import NamedTuple
 
-from scratchnmt.backend import Array, zeros
+import numpy as np
+
+from scratchnmt.backend import Array
 from scratchnmt.layers import Bidirectional, Dropout, Layer, LayerNorm, Recurrent
 from scratchnmt.layers.bidirectional import BidirectionalCache
-from scratchnmt.layers.hooks import show
 from scratchnmt.layers.layer_norm import NormCache
 from scratchnmt.models.config import ModelConfig
-
-FIRST_SITE = 10
-"""Where the encoder's dropout sites begin. Stored runs drew their masks with these numbers."""
 
 
 class ResidualCache(NamedTuple):
     norm: NormCache
     rnn: BidirectionalCache
     mask: Array | None
-    final_shape: tuple[int, ...]
+    final: Array  # nothing reads it, so its gradient is zero
 
 
 class Residual(Layer):
@@ -33,11 +31,11 @@ class Residual(Layer):
         normal, norm_cache = self.norm.forward(x)
         (states, final), rnn_cache = self.rnn.forward(normal, lengths)
         states, mask = self.dropout.forward(states, key)
-        return x + states, ResidualCache(norm_cache, rnn_cache, mask, final.shape)  # (19.9)
+        return x + states, ResidualCache(norm_cache, rnn_cache, mask, final)  # (19.9)
 
     def backward(self, dy: Array, cache: ResidualCache) -> Array:
-        dstates, dfinal = self.dropout.backward(dy, cache.mask), zeros(*cache.final_shape, like=dy)
-        dnormal = self.rnn.backward((dstates, dfinal), cache.rnn)
+        dstates = self.dropout.backward(dy, cache.mask)
+        dnormal = self.rnn.backward((dstates, np.zeros_like(cache.final)), cache.rnn)
         return dy + self.norm.backward(dnormal, cache.norm)  # (19.10)
 
 
@@ -53,10 +51,9 @@ class Encoder(Layer):
     def __init__(self, cell: type[Recurrent], config: ModelConfig) -> None:
         hidden, rate = config.hidden_size, config.encoder_dropout
         self.rnn = Bidirectional(cell, config.embed_size, hidden)
-        self.dropout = Dropout(rate, FIRST_SITE)
+        self.dropout = Dropout(rate)
         self.stack = [
-            Residual(cell, hidden, Dropout(rate, FIRST_SITE + depth))
-            for depth in range(1, config.encoder_layers)
+            Residual(cell, hidden, Dropout(rate)) for _ in range(1, config.encoder_layers)
         ]
 
     def forward(
@@ -64,14 +61,11 @@ class Encoder(Layer):
     ) -> tuple[tuple[Array, Array], EncoderCache]:
         """x (S, B, e) -> states (S, B, 2h), final states (P, B, 2h)."""
         (states, final), rnn_cache = self.rnn.forward(x, lengths)
-        show("pieces", h_enc=states)
         states, mask = self.dropout.forward(states, key)
         cache = EncoderCache(rnn_cache, mask, stack=[])
         for layer in self.stack:
             states, layer_cache = layer.forward(states, lengths, key)
             cache.stack.append(layer_cache)
-        if self.stack:
-            show("pieces", h_deep=states)
         return (states, final), cache
 
     def backward(self, dy: tuple[Array, Array], cache: EncoderCache) -> Array:

@@ -1,11 +1,13 @@
-"""Architectures of the user's own, which are named as FILE.py:Class."""
+"""Architectures and optimisers of the user's own, which are named as FILE.py:Class."""
 
+import inspect
 import runpy
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from scratchnmt.errors import UserError
 from scratchnmt.models.base import EncoderDecoder
@@ -34,8 +36,8 @@ def neighbours_of(path: Path) -> Iterator[None]:
         sys.modules.update(hidden)
 
 
-def class_in_file(arch: str) -> type[EncoderDecoder]:
-    """Run the file, and return the class that it defines."""
+def class_in_file(arch: str, base: type = EncoderDecoder) -> Any:
+    """Run the file, and return the subclass of `base` that it defines."""
     file, _, name = arch.rpartition(":")
     path = Path(file).expanduser()
     if not path.is_file():
@@ -51,8 +53,13 @@ def class_in_file(arch: str) -> type[EncoderDecoder]:
         raise UserError(f"{place}: {type(error).__name__}: {error}") from None
     if kind is None:
         raise UserError(f"{path} defines no class {name}.")
-    if not (isinstance(kind, type) and issubclass(kind, EncoderDecoder)):
-        raise UserError(
-            f"{arch} is not a model. Derive it from a class in scratchnmt.models, such as Luong."
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        what, where = (
+            ("a model", "scratchnmt.models, such as Luong")
+            if base is EncoderDecoder
+            else ("an optimiser", "scratchnmt.training.optimizers, such as Adam")
         )
+        raise UserError(f"{arch} is not {what}. Derive it from a class in {where}.")
+    if inspect.isabstract(kind):
+        raise UserError(f"{arch} lacks the method {min(vars(kind)['__abstractmethods__'])}.")
     return kind

@@ -2,7 +2,7 @@
 
 from scratchnmt.backend import Array
 from scratchnmt.layers import Layer, Recurrent
-from scratchnmt.layers.recurrent import Trace
+from scratchnmt.layers.recurrent import RecurrentCache
 
 
 class LowerLayers(Layer):
@@ -17,25 +17,19 @@ class LowerLayers(Layer):
         self.states = count * cell.STATES
         self.outputs = hidden if count else inputs
 
-    def forward(self, y: Array, initial: Array) -> tuple[tuple[Array, list[Array]], list[Trace]]:
+    def forward(
+        self, y: Array, initial: Array
+    ) -> tuple[tuple[Array, list[Array]], list[RecurrentCache]]:
         """y (T, B, e), every layer's states (count P, B, h) -> outputs, and the last states."""
-        traces: list[Trace] = []
-        last: list[Array] = []
-        for depth, layer in enumerate(self.layers):
-            trace = layer.begin(y, initial[depth * layer.STATES :])
-            for t in range(len(y)):
-                layer.step(t, trace)
-            y = trace.values.h[1:]
-            traces.append(trace)
-            last += trace.values.state(-1)
-        return (y, last), traces
+        caches, last = [], list[Array]()
+        for layer in self.layers:
+            (y, final), cache = layer.forward(y, None, initial[len(last) :][: layer.STATES])
+            caches.append(cache)
+            last += list(final)
+        return (y, last), caches
 
-    def backward(self, dy: Array, traces: list[Trace]) -> Array:
+    def backward(self, dy: Array, caches: list[RecurrentCache]) -> Array:
         """The gradient of y. In training the states start at zero, and need no gradient."""
-        for layer, trace in zip(reversed(self.layers), reversed(traces)):
-            d = layer.begin_backward(trace)
-            d.h[1:] = dy
-            for t in reversed(range(len(dy))):
-                layer.step_backward(t, trace, into=d)  # (4.6) to (4.12)
-            dy = layer.end_backward(trace, d)  # (4.13) to (4.16)
+        for layer, cache in zip(reversed(self.layers), reversed(caches)):
+            dy, _ = layer.backward((dy, None), cache)  # (4.6) to (4.16)
         return dy

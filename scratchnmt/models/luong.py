@@ -7,7 +7,9 @@ default options, `conv_norm` and `lower` pass their input through, and can be re
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
-from scratchnmt.backend import Array, empty, operand, stack, zeros
+import numpy as np
+
+from scratchnmt.backend import Array
 from scratchnmt.layers import (
     GRU,
     LSTM,
@@ -21,12 +23,10 @@ from scratchnmt.layers import (
     Recurrent,
 )
 from scratchnmt.layers.additive_attention import ProjectingAdditiveAttention
-from scratchnmt.layers.attention import AttentionTrace, BaseAttention
+from scratchnmt.layers.attention import AttentionCache
 from scratchnmt.layers.conv1d import ConvCache
-from scratchnmt.layers.dropout import tanh_dropout_backward, tanh_then_dropout
-from scratchnmt.layers.hooks import show
 from scratchnmt.layers.layer_norm import NormCache
-from scratchnmt.layers.recurrent import Trace
+from scratchnmt.layers.recurrent import RecurrentCache
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.config import ModelConfig
 from scratchnmt.models.encoder import Encoder, EncoderCache
@@ -34,7 +34,7 @@ from scratchnmt.models.lower import LowerLayers
 from scratchnmt.options import Option
 
 CELLS: dict[str, type[Recurrent]] = {"lstm": LSTM, "gru": GRU}
-ATTENTIONS: dict[str, Callable[[int], BaseAttention[Any]]] = {
+ATTENTIONS: dict[str, Callable[[int], Attention]] = {
     "multiplicative": lambda h: Attention(2 * h, h),
     "dot": lambda h: DotAttention(),
     "scaled-dot": lambda h: DotAttention(scale=h**-0.5),
@@ -49,37 +49,30 @@ class EncodeCache(NamedTuple):
     final: Array  # (P, B, 2h) the encoder's last h and c
 
 
+class Step(NamedTuple):
+    """What one step of the decoder has computed."""
+
+    state: Any  # (h_dec, c_dec), each (B, h)
+    cell: Any  # the cell's own cache
+    alpha: Array  # (B, S)
+    u: Array  # (B, 3h)
+    tanh_v: Array  # (B, h)
+    o: Array  # (B, h)
+
+
 class DecodeCache(NamedTuple):
-    lower: list[Trace]
-    decoder: Trace
-    attention: AttentionTrace
-    u: Array  # (T, B, 3h)
-    tanh_v: Array  # (T, B, h)
-    masks: Array | list[None]  # (T, B, h), or T times None
+    lower: list[RecurrentCache]
+    y: Array  # (T, B, e)
+    h_dec: Array  # (T + 1, B, h) from the first state on
+    o: Array  # (T + 1, B, h) likewise
+    masks: Any  # (T, B, h), or T times 1 if nothing is dropped
+    steps: list[Step]
+    attention: AttentionCache
 
 
 class ContextGradient(NamedTuple):
     dh_enc: Array  # (S, B, 2h)
     dstate: Array  # (P, B, h) of the decoder's first h and c
-
-
-class Columns(NamedTuple):
-    """Views of one array (T + 1, B, 4h), whose row t is [a_t; h_dec_t; o_t].
-
-    Both concatenations are then there without a copy. So is the sum of their gradients.
-    """
-
-    a: Array
-    h_dec: Array
-    o: Array
-    u: Array  # [a; h_dec], which is (9)
-    looped: Array  # [h_dec; o], which the next (5) reads
-
-    @classmethod
-    def of(cls, x: Array) -> "Columns":
-        h = x.shape[2] // 4
-        a, h_dec, o = x[..., : 2 * h], x[..., 2 * h : 3 * h], x[..., 3 * h :]
-        return cls(a, h_dec, o, u=x[..., : 3 * h], looped=x[..., 2 * h :])
 
 
 class Luong(EncoderDecoder):
@@ -125,75 +118,70 @@ class Luong(EncoderDecoder):
         convolved, conv_cache = self.conv.forward(x, lengths)
         levelled, norm_cache = self.conv_norm.forward(convolved)
         (h_enc, final), encoder_cache = self.encoder.forward(levelled, lengths, key)  # (1) and (2)
-        count = self.decoder.STATES + 1 + self.lower.states
-        state = zeros(count, len(lengths), self.config.hidden_size, like=x)
-        self.h_projection.apply(final[0], out=state[0])  # (3)
+        first = [self.h_projection.forward(final[0])[0]]  # (3)
         if self.c_projection:
-            self.c_projection.apply(final[1], out=state[1])  # (4)
+            first.append(self.c_projection.forward(final[1])[0])  # (4)
+        zeros = [np.zeros_like(first[0])] * (1 + self.lower.states)  # o starts at zero
         memory = self.attention.remember(h_enc, lengths)  # the W_attProj h_enc of (6)
-        show("pieces", convolved=convolved, levelled=levelled, keys=memory.keys.swapaxes(0, 1))
-        return Context(memory, state), EncodeCache(conv_cache, norm_cache, encoder_cache, final)
+        cache = EncodeCache(conv_cache, norm_cache, encoder_cache, final)
+        return Context(memory, np.stack([*first, *zeros])), cache
 
     def decode(
         self, y: Array, context: Context, key: Array | None
     ) -> tuple[Array, Array, DecodeCache]:
-        (steps, batch, _), h, P = y.shape, self.config.hidden_size, self.decoder.STATES
-        (y, lower_state), lower = self.lower.forward(y, context.state[P + 1 :])  # (8.13)
-        a, h_dec, o, u, looped = Columns.of(operand(steps + 1, batch, 4 * h, like=y))
-        decoder = self.decoder.begin(y, context.state[:P], looped)
-        attention = self.attention.begin(context.memory, steps, batch)
-        o[0] = context.state[P]
-        v, tanh_v = empty(steps, batch, h, like=y), empty(steps, batch, h, like=y)
-        mask = self.dropout.mask(v, key)
-        masks = [None] * steps if mask is None else mask
+        (memory, first), P = context, self.decoder.STATES
+        (y, lower_state), lower = self.lower.forward(y, first[P + 1 :])  # (8.13)
+        wy = self.decoder.project(y)  # the embeddings' term of (5), for all steps
+        mask = self.dropout.mask(np.broadcast_to(first[P], (len(y), *first[P].shape)), key)
+        masks: Any = [1] * len(y) if mask is None else mask
 
-        for t in range(steps):  # index 0 holds the initial state, so step t fills index t + 1
-            self.decoder.step(t, decoder)  # (5) reads o[t], and fills h_dec[t + 1]
-            self.attention.step(t, attention, h_dec[t + 1], context=a[t + 1])  # (6), (7) and (8)
-            self.combine.apply(u[t + 1], out=v[t])  # (10) reads the u of (9)
-            tanh_then_dropout(v[t], masks[t], tanh_v=tanh_v[t], out=o[t + 1])  # (11)
+        state, o, steps = first[:P], first[P], []
+        for t in range(len(y)):
+            state, cell = self.decoder.step(wy[t], state, fed=o)  # (5)
+            a, alpha = self.attention.step(state[0], memory)  # (6), (7) and (8)
+            u = np.concatenate([a, state[0]], axis=1)  # (9)
+            v, _ = self.combine.forward(u)  # (10)
+            tanh_v = np.tanh(v)
+            o = tanh_v * masks[t]  # (11), which is (6.4)
+            steps.append(Step(state, cell, alpha, u, tanh_v, o))
 
-        show("steps", lowered=y, o_before=o[:-1], a=a[1:], u=u[1:], v=v)
-        state = stack([*decoder.values.state(-1), o[-1], *lower_state])
-        return o[1:], state, DecodeCache(lower, decoder, attention, u[1:], tanh_v, masks)
+        h_dec = np.stack([first[0], *(step.state[0] for step in steps)])
+        outputs = np.stack([first[P], *(step.o for step in steps)])
+        attention = AttentionCache(h_dec[1:], np.stack([step.alpha for step in steps]), memory)
+        cache = DecodeCache(lower, y, h_dec, outputs, masks, steps, attention)
+        return outputs[1:], np.stack([*state, o, *lower_state]), cache
 
     def decode_backward(self, doutputs: Array, cache: DecodeCache) -> tuple[Array, ContextGradient]:
-        """On return, `doutputs` holds the whole gradient of o: (8.1) with (8.2) added."""
-        lower, decoder, attention, u, tanh_v, masks = cache
-        (steps, batch, h), h_dec = tanh_v.shape, decoder.values.h
-        da, dh_dec, do, du, dlooped = Columns.of(zeros(steps + 1, batch, 4 * h, like=u))
-        ddecoder = self.decoder.begin_backward(decoder, dlooped)
-        dattention = self.attention.begin_backward(attention)
-        dv = operand(steps, batch, h, like=u)
-        do[1:] = doutputs  # from (8.1)
+        lower, y, h_dec, o, masks, steps, attention = cache
+        h, memory = self.config.hidden_size, attention.memory
 
-        # Pass t is the note's step t + 1: the views of `Columns` begin with the initial state.
-        for t in reversed(range(steps)):
-            tanh_dropout_backward(do[t + 1], tanh_v[t], masks[t], dv=dv[t])  # (8.3)
-            # du is [da; dh_dec]. This adds the first term of (8.5) to the third, which is there.
-            self.combine.input_backward(dv[t], out=du[t + 1], add=True)  # (8.4)
-            self.attention.step_backward(  # (8.12), the second term of (8.5)
-                t, attention, h_dec[t + 1], da[t + 1], add_to_dquery=dh_dec[t + 1], into=dattention
-            )
-            # One product adds to dlooped[t], which is [dh_dec; do] of the step before.
-            self.decoder.step_backward(t, decoder, into=ddecoder)  # (8.2), and (8.5)'s third term
+        do_fed: Any = 0  # nothing follows the last step
+        dnext: Any = [0] * self.decoder.STATES
+        found = []
+        for t, step in reversed(list(enumerate(steps))):
+            do = doutputs[t] + do_fed  # (8.2) o is read by the loss, and by the next step
+            dv = do * masks[t] * (1 - step.tanh_v**2)  # (8.3), which is (6.5)
+            da, dh_combined = np.split(self.combine.input_backward(dv), [2 * h], axis=1)  # (8.4)
+            dh_query, de = self.attention.step_backward(
+                da, step.state[0], step.alpha, memory
+            )  # (8.12)
+            dh = dh_combined + dh_query + dnext[0]  # (8.5) h_dec has three readers
+            dgates, dnext = self.decoder.step_backward([dh, *dnext[1:]], step.cell)
+            do_fed = self.decoder.fed_backward(dgates)  # the second term of the step before's (8.2)
+            found.append((dv, da, de, dgates))
 
-        self.combine.weight_backward(dv, u)  # (8.6)
-        dh_enc = self.attention.end_backward(attention, h_dec[1:], da[1:], dattention)  # (8.7)
-        dy = self.decoder.end_backward(decoder, ddecoder)  # (8.8)
-        doutputs[...] = do[1:]
-        show("steps", dlowered=dy, do=do[1:], dv=dv, dstate=dh_dec[1:], dstate_before=dh_dec[:-1])
-        dembeddings = self.lower.backward(dy, lower)  # (8.14)
-        return dembeddings, ContextGradient(dh_enc, stack(ddecoder.state(0)))
+        # No step waits for these, so each is one product over all steps.
+        dv, da, de, dgates = (np.stack(each) for each in zip(*reversed(found)))
+        self.combine.weight_backward(dv, np.stack([step.u for step in steps]))  # (8.6)
+        dh_enc = self.attention.memory_backward(da, de, attention)  # (8.7)
+        dy = self.decoder.weights_backward(dgates, y, h_dec[:-1], fed=o[:-1])  # (8.8)
+        return self.lower.backward(dy, lower), ContextGradient(dh_enc, np.stack(dnext))  # (8.14)
 
     def encode_backward(self, dcontext: ContextGradient, cache: EncodeCache) -> Array:
         (dh_enc, dstate), final = dcontext, cache.final
-        dfinal = empty(*final.shape, like=final)
-        dfinal[0] = self.h_projection.backward(dstate[0], final[0])  # (8.9)
+        dfinal = [self.h_projection.backward(dstate[0], final[0])]  # (8.9)
         if self.c_projection:
-            dfinal[1] = self.c_projection.backward(dstate[1], final[1])  # (8.9)
-        dlevelled = self.encoder.backward((dh_enc, dfinal), cache.encoder)  # (8.10)
-        show("pieces", dh_enc=dh_enc, dencoder_input=dlevelled)
-        show("once", **dict(zip(["dh_last", "dc_last"], dfinal)))
+            dfinal.append(self.c_projection.backward(dstate[1], final[1]))  # (8.9)
+        dlevelled = self.encoder.backward((dh_enc, np.stack(dfinal)), cache.encoder)  # (8.10)
         dconvolved = self.conv_norm.backward(dlevelled, cache.conv_norm)
         return self.conv.backward(dconvolved, cache.conv)  # (3.4) to (3.8)

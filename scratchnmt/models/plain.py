@@ -2,24 +2,24 @@
 
 from typing import Any, ClassVar, NamedTuple
 
-from scratchnmt.backend import Array, empty, stack, zeros
+import numpy as np
+
+from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 from scratchnmt.layers import GRU, Dropout
-from scratchnmt.layers.hooks import show
-from scratchnmt.layers.recurrent import RecurrentCache, Trace
+from scratchnmt.layers.recurrent import RecurrentCache
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.config import ModelConfig
-from scratchnmt.models.encoder import FIRST_SITE
 
 
 class EncodeCache(NamedTuple):
     encoder: RecurrentCache
     mask: Array | None
-    states_shape: tuple[int, ...]
+    states: Array  # (S, B, h)
 
 
 class DecodeCache(NamedTuple):
-    gru: Trace
+    gru: RecurrentCache
     mask: Array | None
 
 
@@ -41,7 +41,7 @@ class Plain(EncoderDecoder):
         super().__init__(config, output_size=h)
         self.sees_output = config.decoder_input == "both"
         self.encoder = GRU(e, h)
-        self.context_dropout = Dropout(config.encoder_dropout, FIRST_SITE)
+        self.context_dropout = Dropout(config.encoder_dropout)
         self.decoder = GRU(e + h if self.sees_output else h, h)
         self.dropout = Dropout(config.dropout)
 
@@ -53,43 +53,30 @@ class Plain(EncoderDecoder):
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         (states, final), encoder_cache = self.encoder.forward(x, lengths)  # (15.1)
         c, mask = self.context_dropout.forward(final, key)  # (15.2)
-        s = c if self.sees_output else zeros(*c.shape, like=c)  # (15.3)
-        show("pieces", h_enc=states)
-        show("once", context=c[0])
-        return Context(None, stack([s[0], c[0]])), EncodeCache(encoder_cache, mask, states.shape)
+        s = c if self.sees_output else np.zeros_like(c)  # (15.3)
+        return Context(None, np.concatenate([s, c])), EncodeCache(encoder_cache, mask, states)
 
     def decode(
         self, y: Array, context: Context, key: Array | None
     ) -> tuple[Array, Array, DecodeCache]:
-        (steps, batch, e), h = y.shape, self.config.hidden_size
-        c, x = context.state[1], empty(steps, batch, self.decoder.inputs, like=y)
-        x[:, :, -h:] = c  # (15.4)
+        first, c = context.state[:1], context.state[1:]
+        x = np.repeat(c, len(y), axis=0)  # (15.4)
         if self.sees_output:
-            x[:, :, :e] = y
-        gru = self.decoder.begin(x, context.state[:1])
-        for t in range(steps):
-            self.decoder.step(t, gru)  # (15.5)
-        s = gru.values.h
-        outputs, mask = self.dropout.forward(s[1:], key)  # (15.6)
-        show("steps", fed=x)
-        return outputs, stack([s[-1], c]), DecodeCache(gru, mask)
+            x = np.concatenate([y, x], axis=2)  # (15.4)
+        (s, last), gru_cache = self.decoder.forward(x, None, first)  # (15.5)
+        outputs, mask = self.dropout.forward(s, key)  # (15.6)
+        return outputs, np.concatenate([last, c]), DecodeCache(gru_cache, mask)
 
     def decode_backward(self, doutputs: Array, cache: DecodeCache) -> tuple[Array, Array]:
-        (gru, mask), e, h = cache, self.config.embed_size, self.config.hidden_size
-        dgru = self.decoder.begin_backward(gru)
-        ds = dgru.h
-        ds[1:] = self.dropout.backward(doutputs, mask)  # (15.8)
-        for t in reversed(range(len(doutputs))):
-            self.decoder.step_backward(t, gru, into=dgru)
-        dx = self.decoder.end_backward(gru, dgru)
-        dc = dx[:, :, -h:].sum(axis=0)[None]  # (15.9) every step reads C
-        show("steps", dstate=ds[1:], dstate_before=ds[:-1])
+        e, h = self.config.embed_size, self.config.hidden_size
+        ds = self.dropout.backward(doutputs, cache.mask)  # (15.8)
+        dx, dfirst = self.decoder.backward((ds, None), cache.gru)
+        dc = dx[:, :, -h:].sum(axis=0, keepdims=True)  # (15.9) every step reads C
         if not self.sees_output:
-            return zeros(*dx.shape[:2], e, like=dx), dc
-        return dx[:, :, :e].copy(), dc + ds[:1]  # (15.9) and it was the first state
+            return np.zeros((*dx.shape[:2], e), dx.dtype, like=dx), dc
+        return dx[:, :, :e], dc + dfirst  # (15.9) and it was the first state
 
     def encode_backward(self, dcontext: Array, cache: EncodeCache) -> Array:
         dfinal = self.context_dropout.backward(dcontext, cache.mask)
-        dstates = zeros(*cache.states_shape, like=dfinal)  # (15.10) only the last state was read
-        show("once", dcontext=dcontext[0], dh_last=dfinal[0])
+        dstates = np.zeros_like(cache.states)  # (15.10) only the last state was read
         return self.encoder.backward((dstates, dfinal), cache.encoder)[0]

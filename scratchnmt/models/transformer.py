@@ -5,11 +5,10 @@ Derivation: derivations/31-transformer.md. Its width d is the size of an embeddi
 
 from typing import Any, ClassVar, NamedTuple
 
-from scratchnmt.backend import Array, zeros
+from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Dropout, LayerNorm, Positions
 from scratchnmt.layers.cache import KeyValueCache
-from scratchnmt.layers.hooks import show
 from scratchnmt.layers.layer_norm import NormCache
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.blocks import (
@@ -45,7 +44,7 @@ class Source(NamedTuple):
 class RememberedSource(NamedTuple):
     """What it reads in a search."""
 
-    kv: list[Array]  # (B, S, 2d) for each block, the keys and values of the states
+    kv: list[list[Array]]  # for each block, the keys and the values (B, A, S, n) of the states
     lengths: Array  # (B,)
 
 
@@ -115,15 +114,12 @@ class Transformer(EncoderDecoder):
 
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         x, _ = self.positions.forward(x)  # (31.2)
-        show("pieces", x_placed=x)
         caches = []
-        for number, block in enumerate(self.encoder, 1):
+        for block in self.encoder:
             x, cache = block.forward(x, lengths, key)  # (31.3) and (31.4)
             caches.append(cache)
-            show("heads", **{f"encoder_{number}": weights_of(cache.attention)})
         states, norm_cache = self.encoder_norm.forward(x)  # (31.5)
         states, mask = self.encoder_dropout.forward(states, key)
-        show("pieces", c_encoder=cache.attention.f.c, x_top=x, states=states)
         return Context(Source(states, lengths), state=None), EncodeCache(caches, norm_cache, mask)
 
     def decode(
@@ -131,22 +127,17 @@ class Transformer(EncoderDecoder):
     ) -> tuple[Array, None, list[DecoderBlockCache]]:
         states, lengths = context.memory
         y, _ = self.positions.forward(y)  # (31.6)
-        show("steps", y_placed=y)
         caches = []
-        for number, block in enumerate(self.decoder, 1):
+        for block in self.decoder:
             y, cache = block.forward(y, states, lengths, key)  # (31.7) to (31.9)
             caches.append(cache)
-            show("heads", **{f"decoder_{number}": weights_of(cache.attention)})
-            show("heads", **{f"cross_{number}": weights_of(cache.cross)})
-        show("steps", c_decoder=cache.attention.f.c, c_cross=cache.cross.f.c)
         return y, None, caches
 
     def decode_backward(self, dy: Array, cache: list[DecoderBlockCache]) -> tuple[Array, Array]:
-        dstates = zeros(*cache[0].cross.f.states.shape, like=dy)
+        dstates: Any = 0
         for block, block_cache in zip(reversed(self.decoder), reversed(cache)):
             dy, term = block.backward(dy, block_cache)  # (31.11)
-            dstates += term  # (31.12)
-        show("pieces", dstates=dstates)
+            dstates = dstates + term  # (31.12) every block reads the encoder's states
         return self.positions.backward(dy, None), dstates  # (24.4)
 
     def encode_backward(self, dstates: Array, cache: EncodeCache) -> Array:
@@ -165,16 +156,16 @@ class Transformer(EncoderDecoder):
     def start(self, source: Array, lengths: Array) -> Context:
         states = super().start(source, lengths).memory.states
         kv = [block.cross.f.remember(states) for block in self.decoder]
-        cache = KeyValueCache.begin(len(self.decoder), self.options["heads"], states, lengths)
+        cache = KeyValueCache.begin(len(self.decoder), self.options["heads"], states)
         return Context(RememberedSource(kv, lengths), state=cache)
 
     def advance(self, previous: Array, context: Context) -> tuple[Array, KeyValueCache]:
         (kv, lengths), cache = context
         y, _ = self.target_words.forward(previous[None], None)
-        y, _ = self.positions.forward(y, first=cache.position)  # (31.6)
+        y, _ = self.positions.forward(y, cache.position)  # (31.6)
         for layer, block in enumerate(self.decoder):
             y = block.step(y, cache.of_layer(layer), kv[layer], lengths)  # (31.7) to (31.9)
-        return y[0], cache._replace(position=cache.position + 1)
+        return y[0], cache.advanced()
 
     def reorder(self, state: KeyValueCache, rows: Array) -> KeyValueCache:
         return state.reordered(rows)

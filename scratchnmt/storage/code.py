@@ -4,20 +4,22 @@ import ast
 import atexit
 import logging
 import os
+import re
 import shutil
 import sys
 import tempfile
 import tokenize
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from scratchnmt.backend import CPU
 from scratchnmt.errors import UserError
-from scratchnmt.layers import Weights
+from scratchnmt.layers import Layer, Weights
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, Loss, architecture, build_model
-from scratchnmt.models.files import is_file_name
+from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.options import plain, suggestion
+from scratchnmt.storage import old_code
 from scratchnmt.storage.class_source import definition, origin
 from scratchnmt.storage.layout import CODE
 from scratchnmt.storage.metadata import Metadata
@@ -27,7 +29,7 @@ log = logging.getLogger("scratchnmt")
 EXTRACT = "user_model.py"  # the file that is made for a class given in Python
 NO_SOURCE = 'raise RuntimeError("The class of this model had no source to keep.")  # loss {}\n'
 
-_classes: dict[str, type[EncoderDecoder]] = {}  # those that this process has, by their source
+_classes: dict[str, Any] = {}  # those that this process has, by their source
 
 
 class Architecture(NamedTuple):
@@ -123,7 +125,10 @@ def stored_class(metadata: Metadata, place: Path, trust_code: bool) -> type[Enco
             f"{place} has an architecture of its own, {name}, and loading it runs the Python in "
             f"{place / CODE}. If you trust it, add --trust-code (in Python, trust_code=True)."
         )
-    kind = class_of(name, code, place)
+    is_old = metadata.code_format < 3
+    kind: type[EncoderDecoder] = (
+        old_class_of(metadata, place) if is_old else class_of(name, code, place)
+    )
     if code.get(EXTRACT, "").startswith("raise ") and code[EXTRACT] != NO_SOURCE.format(
         tiny_loss(kind)
     ):
@@ -133,16 +138,39 @@ def stored_class(metadata: Metadata, place: Path, trust_code: bool) -> type[Enco
     return kind
 
 
-def class_of(name: str, code: dict[str, str], place: Path) -> type[EncoderDecoder]:
+def old_class_of(metadata: Metadata, place: Path) -> Any:
+    """Adapted, and tried at a tiny size, so that what has changed beneath it shows at once."""
+    from scratchnmt.checking.model import try_out  # which builds every model
+
+    name, code = metadata.model.arch, metadata.code
+    if key(name, code) in _classes:
+        return _classes[key(name, code)]
+    known = set(old_code.descendants(Layer))
+    try:
+        kind = class_of(name, code, place)
+        old_code.migrate([new for new in old_code.descendants(Layer) if new not in known])
+        try_out(kind, metadata.model)
+    except UserError as error:
+        _classes.pop(key(name, code), None)
+        cause = re.sub(rf"\S*(?=\b({'|'.join(map(re.escape, code))}), line)", "", str(error))
+        raise UserError(f"{place / CODE}: {cause}\n{old_code.ADVICE}") from None
+    return kind
+
+
+def class_of(name: str, code: dict[str, str], place: Path, base: type = EncoderDecoder) -> Any:
     """Run the code, once in a process. `place` is for messages."""
     if key(name, code) not in _classes:
         folder = Path(tempfile.mkdtemp())  # a packed model has no files to import
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        if name.rpartition(":")[0] not in code:
+            raise UserError(f"{place} is damaged: it keeps no code for {name}.")
         for file, text in code.items():
+            if Path(file).name != file:
+                raise UserError(f"{place} is damaged: it keeps code under the name {file!r}.")
             encoding, _ = tokenize.detect_encoding(iter(text.encode().splitlines(True)).__next__)
             (folder / file).write_text(text, encoding)
         try:
-            _classes[key(name, code)] = architecture(str(folder / name))
+            _classes[key(name, code)] = class_in_file(str(folder / name), base)
         except UserError as error:
             raise UserError(str(error).replace(str(folder), str(place / CODE))) from None
     return _classes[key(name, code)]

@@ -86,6 +86,7 @@ class RunRecord(TypedDict, total=False):
     began_with: dict[str, list[str]]
     fingerprint: dict[str, str]
     tuned_at: int
+    optimizer_code: dict[str, str]
     shareable_vocabularies: bool  # they are known to list no rare word of anyone's text
 
 
@@ -132,7 +133,8 @@ def from_files(read: Callable[[str], bytes], place: Path) -> Metadata:
         model = config.model
         source, target = (Tokenizer.from_bytes(checked(name)) for name in TOKENIZERS)
         names = [re.fullmatch(rf"{CODE}/([^/\\:]+\.py)", name) for name in config.crc32]
-        code = {name[1]: checked(name[0]).decode() for name in names if name}
+        read_code = read if config.code_format < 3 else checked  # old code may be upgraded in place
+        code = {name[1]: read_code(name[0]).decode() for name in names if name}
         if (model.source_vocab, model.target_vocab) != (len(source), len(target)):
             raise ValueError("a vocabulary size is not its tokenizer's")
         if model.arch not in ARCHITECTURES and model.arch.rpartition(":")[0] not in code:

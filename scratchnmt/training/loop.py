@@ -18,6 +18,7 @@ from scratchnmt.storage.folder import Metadata, write_weights
 from scratchnmt.storage.layout import METRICS
 from scratchnmt.storage.staging import install
 from scratchnmt.training.checkpoints import Checkpoints, DivergenceCheck
+from scratchnmt.training.config.own_optimizer import optimizer_of
 from scratchnmt.training.data.cache import read_cache
 from scratchnmt.training.data.epochs import Epoch
 from scratchnmt.training.interrupts import Interrupted, deferred_signals
@@ -59,7 +60,7 @@ class Trainer:
         self.metadata, self.model = metadata, model
         self.options = options = Options(**metadata.training["options"])
         self.weights = Weights(model)
-        self.step = make_step(model, self.weights, options)
+        self.step = make_step(model, self.weights, options, optimizer_of(metadata, folder))
         self.optimizer = self.step.optimizer
         self.checkpoints = Checkpoints(folder, self.step)
         fixed = {name: getattr(options, name) for name, each in OPTIONS.items() if not each.free}
@@ -127,7 +128,7 @@ class Trainer:
         """Compile whatever a step, a validation and a save need, before the clock starts."""
         shares = self.epoch.shares(self.progress.batch, self.group, self.weights.device.bucket)
         for batch, first_row in islice(shares, 1):
-            self.step.rehearse(batch, make_key(self.options.seed, self.progress.step, first_row))
+            self.step.warm_up(batch, make_key(self.options.seed, self.progress.step, first_row))
         self.divergence = DivergenceCheck(self.model, self.data.train)
         self.validations = ValidationSchedule(self.options, self.spent())
         translator = Translator([self.model], self.metadata)
@@ -237,6 +238,7 @@ class Trainer:
 
     def resume_hint(self) -> str:
         command = f"scratchnmt train --resume --out {quoted(self.out)}"
-        command += " --trust-code" if self.metadata.code else ""
+        has_code = self.metadata.code or "optimizer_code" in self.metadata.training
+        command += " --trust-code" if has_code else ""
         note = "" if self.folder == self.out else " The earlier model stays until this validates."
         return f"Saved at step {self.saved_step}.{note} Go on with: {command}"

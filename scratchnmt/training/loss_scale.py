@@ -1,23 +1,21 @@
 """Keeping small gradients within the range of fp16. Derivation: derivations/22-number-formats.md.
 
-The scale lives on the device and changes there, so a recorded step never waits for the host.
+The scale lives on the device and changes there, so a traced step never waits for the host.
 """
 
 import numpy as np
 
-from scratchnmt.backend import Array, Device, fusable
+from scratchnmt.backend import Array, Device, Resident
 
 FIRST_SCALE, LARGEST_SCALE = 2.0**16, 2.0**24
 PATIENCE = 2000  # updates without an overflow, after which a larger scale is tried
 
 
-@fusable
 def unscale(grads: Array, scale: Array) -> None:
     """Divides grads (N,) by scale (1,), a power of two."""
     grads *= 1 / scale  # (22.5)
 
 
-@fusable
 def adjust_scale(norm: Array, patience: int, largest: float, scale: Array, calm: Array) -> None:
     """Halves or doubles scale (1,). calm (1,) counts the updates since it last changed."""
     finite = np.isfinite(norm)
@@ -29,6 +27,8 @@ def adjust_scale(norm: Array, patience: int, largest: float, scale: Array, calm:
 
 class LossScale:
     """The factor by which the loss is multiplied. In every precision but fp16 it stays at 1."""
+
+    value, calm = Resident(), Resident()
 
     def __init__(self, device: Device, dtype: np.dtype[np.floating]) -> None:
         self.device, self.dynamic = device, device.precision == "fp16"

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from scratchnmt.backend import Array, Device, fixed_weights
+from scratchnmt.backend import Array, Device
 from scratchnmt.backend.fixed import setting
+from scratchnmt.backend.fusion.trace import tracing
 from scratchnmt.backend.ops import product_hook
 from scratchnmt.layers.hooks import around_calls
 from scratchnmt.training.loop import Trainer
@@ -16,12 +17,16 @@ WARM_UP, STEPS = 3, 20
 OTHER = "batching and the rest"
 
 
+Scope = tuple[str, str, bool]
+"""A layer, a pass, and whether the work is a matrix product."""
+
+
 class Stopwatch:
-    """Charges each moment to the innermost timed call, as (layer, pass, is a product)."""
+    """Charges each moment to the innermost timed call. Tracing a function is not charged."""
 
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.seconds: Counter[tuple[str, str, bool]] = Counter()
+        self.seconds: Counter[Scope] = Counter()
         self.running = [(OTHER, "forward", False)]
         self.since = time.perf_counter()
 
@@ -31,37 +36,46 @@ class Stopwatch:
         self.seconds.update({self.running[-1]: now - self.since})
         self.since = now
 
-    def timed(self, layer: str, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """Call the function. With no `layer`, it is a product for whichever layer calls it."""
-        direction = "backward" if "backward" in function.__name__ else "forward"
+    def timed(self, scope: Scope, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         self.lap()
-        self.running.append((layer, direction, False) if layer else (*self.running[-1][:2], True))
+        self.running.append(scope)
+        if trace := tracing.get():
+            trace.scope = scope
         try:
             return function(*args, **kwargs)
         finally:
             self.lap()
             self.running.pop()
+            if trace:
+                trace.scope = self.running[-1]
 
-    def around_layer(self, path: str, *call: Any, **kwargs: Any) -> Any:
-        return self.timed(path.removeprefix("model.").rstrip(".") or "model", *call, **kwargs)
+    def around_layer(self, path: str, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        layer = path.removeprefix("model.").rstrip(".") or "model"
+        direction = "backward" if "backward" in method.__name__ else "forward"
+        return self.timed((layer, direction, False), method, *args, **kwargs)
+
+    def around_product(self, *call: Any) -> Any:
+        return self.timed((*self.running[-1][:2], True), *call)
+
+    def run(self, layer: str, function: Callable[..., None], *host_arrays: Array) -> None:
+        """Call a function of device arrays or, if it has a program, make each launch of that."""
+        arrays, outer = list(map(self.device.from_host, host_arrays)), (layer, "forward", False)
+        self.lap()
+        before = self.seconds.copy()
+        launches = self.device.launches(function, *arrays)
+        self.seconds, self.since = before, time.perf_counter()
+        if launches is None:
+            self.timed(outer, function, *arrays)
+        for scope, is_product, launch in launches or ():
+            self.timed((*(scope or outer)[:2], is_product), launch)
 
 
 def profile_steps(trainer: Trainer) -> str:
-    """Time some steps one operation at a time, with no graph, and return a table."""
+    """Time some steps one operation at a time, and return a table."""
     device, step, watch = trainer.weights.device, trainer.step, Stopwatch(trainer.weights.device)
-
-    def gradient(*arrays: Array) -> None:
-        with fixed_weights():
-            step.forward_and_backward(*map(device.from_host, arrays))
-
-    def update(settings: Array) -> None:
-        watch.timed("update", step.clip_and_update, device.from_host(settings))
-
-    step.run_gradient, step.run_update = gradient, update
-    with (
-        around_calls(step.loss, watch.around_layer),
-        setting(product_hook, partial(watch.timed, "")),
-    ):
+    step.run_gradient = partial(watch.run, OTHER, step.forward_and_backward)
+    step.run_update = partial(watch.run, "update", step.clip_and_update)
+    with around_calls(step.loss, watch.around_layer), setting(product_hook, watch.around_product):
         for _ in range(WARM_UP):
             trainer.train_step()
         watch.lap()
@@ -70,10 +84,14 @@ def profile_steps(trainer: Trainer) -> str:
         for _ in range(STEPS):
             trainer.train_step()
         watch.lap()
-    return table(watch.seconds, trainer.progress.tokens - before)
+    untraced = (
+        f"\n{name} cannot be traced, and runs as array code, which is slower: {reason}."
+        for name, reason in device.untraced.items()
+    )
+    return table(watch.seconds, trainer.progress.tokens - before) + "".join(untraced)
 
 
-def table(seconds: Counter[tuple[str, str, bool]], tokens: int) -> str:
+def table(seconds: Counter[Scope], tokens: int) -> str:
     total = sum(seconds.values())
 
     def row(title: str, layers: set[str]) -> tuple[float, str]:
@@ -92,7 +110,8 @@ def table(seconds: Counter[tuple[str, str, bool]], tokens: int) -> str:
             *(line for share, line in rows if share >= 0.0005),
             row("total", layers)[1],
             f"{tokens / total:,.0f} target tokens a second over {STEPS} steps, timed one "
-            "layer at a time. Training replays whole steps, and is faster.",
+            "operation at a time. Training runs whole steps, and is faster.",
+            "A kernel that serves several layers counts for the one with the most work in it.",
             "Products are the part of both passes that is spent multiplying matrices.",
         ]
     )

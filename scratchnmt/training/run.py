@@ -18,6 +18,7 @@ from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
 from scratchnmt.storage.lock import lock_folder
 from scratchnmt.storage.staging import clear, staging
 from scratchnmt.training.config import presets
+from scratchnmt.training.config.own_optimizer import optimizer_of
 from scratchnmt.training.config.presets import Settings
 from scratchnmt.training.data.prepare import architecture_of, begin_run, resume_run
 from scratchnmt.training.loop import Trainer
@@ -45,7 +46,9 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
             kind = architecture_of(given, metadata, folder).kind
             auto = (name if device.name == "gpu" else kernels) == "auto"
             try:
-                device = checked(device, config, kind, auto, options)
+                device = checked(
+                    device, config, kind, auto, options, optimizer_of(metadata, folder)
+                )
                 held.enter_context(device.active())
                 group.connect(device)
             except UserError:
@@ -120,7 +123,6 @@ def initialise(trainer: Trainer, given: Settings) -> None:
     if "init_from" in given:
         parent = read_model(given["init_from"], kind=type(trainer.model))
         weights.values[...] = parent.weights.values
-        weights.device.mirror(weights.values)
     else:
         weights.initialise(options.seed, options.init_range)
     if average is not None:

@@ -13,15 +13,15 @@ import numpy as np
 
 from scratchnmt import __version__
 from scratchnmt.backend import CPU, Array, Device, get_device, make_key
-from scratchnmt.backend.choose import summary
 from scratchnmt.backend.cuda import CudaDevice
 from scratchnmt.cache import cache_folder
-from scratchnmt.errors import UserError
+from scratchnmt.errors import UserError, summary
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, ModelConfig, build_model
 from scratchnmt.options import Options
 from scratchnmt.text.batches import Batch, make_batch
 from scratchnmt.text.ids import UNK
+from scratchnmt.training.optimizers import Optimizer
 from scratchnmt.training.step import make_step
 
 log = logging.getLogger("scratchnmt")
@@ -29,8 +29,8 @@ log = logging.getLogger("scratchnmt")
 PACKAGE = Path(__file__).parents[1]
 CHECKED_CODE = "backend", "layers", "models", "training"
 
-STEPS = 3  # the first runs from Python, the second is recorded and the third is only replayed
-VOCABULARY, WIDTH, LENGTHS = 23, 16, (1, 2, 4, 4)
+STEPS = 3  # on a GPU the first is launched, the second recorded and the third only replayed
+VOCABULARY, WIDTH, LENGTHS = 23, 16, (1, 2, 3, 6, 6)
 RATE = 0.05  # large, so that a replay with stale weights is far off
 TOLERANCE = {"fp32": 1e-3, "tf32": 0.1, "fp16": 0.1, "bf16": 0.25}
 """Of a relative error. Rounded products hide small faults, so a card is checked in fp32 as well."""
@@ -48,16 +48,17 @@ class Trial(NamedTuple):
     kind: type[EncoderDecoder]
     config: ModelConfig
     options: Options
+    rule: type[Optimizer] | None = None
 
     def recipe(self) -> str | None:
-        """What decides which code runs. None for a model of your own, which may change unseen."""
-        if not self.kind.__module__.startswith("scratchnmt."):
+        """What decides which code runs. None for code of your own, which may change unseen."""
+        if not all(c.__module__.startswith("scratchnmt.") for c in (self.kind, self.rule) if c):
             return None
         return repr((self.kind, self.config, self.options.optimizer, self.options.consistency > 0))
 
 
 passed: set[tuple[type[Device], str | None]] = set()
-"""On the CPU, in this process. The code that it has loaded cannot change, so once is enough."""
+"""On the CPU, in this process."""
 
 
 def checked(
@@ -66,11 +67,12 @@ def checked(
     kind: type[EncoderDecoder],
     auto: bool,
     options: Options | None = None,
+    rule: type[Optimizer] | None = None,
 ) -> Device:
     """The device to train on. One that is wrong is an error or, if `auto` chose it, passed over."""
     if device.kernels_in_use == "numpy":
         return device
-    trial = Trial(kind, shrunk(config, kind), options or Options())
+    trial = Trial(kind, shrunk(config, kind), options or Options(), rule)
     if not isinstance(device, CudaDevice):
         return checked_cpu(device, trial, auto)
     if not (fault := fault_of_card(device, trial)):
@@ -84,7 +86,7 @@ def checked(
     if not auto:
         raise UserError(f"{report} Nothing was trained. Until it is mended, use --device cpu.")
     log.warning("Using the CPU. %s", report)
-    return checked(get_device("cpu"), config, kind, auto, options)
+    return checked(get_device("cpu"), config, kind, auto, options, rule)
 
 
 def checked_cpu(device: Device, trial: Trial, auto: bool) -> Device:
@@ -92,17 +94,11 @@ def checked_cpu(device: Device, trial: Trial, auto: bool) -> Device:
     if (trial.recipe() and key in passed) or not (fault := fault_of(device, trial)):
         passed.add(key)
         return device
-    if trial.recipe():
-        device.distrust()
-        report = (
-            f"The compiled kernels disagree with the array code: {fault}. If you have edited a "
-            "layer, its kernel in backend/kernels needs the same edit. If not, please report this."
-        )
-    else:  # which says nothing against the kernels
-        report = (
-            f"{trial.kind.__name__} computes one thing on NumPy and another with the compiled "
-            f"kernels: {fault}. Does it draw random numbers of its own, or keep any state?"
-        )
+    report = (
+        f"{trial.kind.__name__} computes one thing on NumPy and another with the compiled kernels: "
+        f"{fault}. Does it draw random numbers of its own, or keep any state? If not, please "
+        "report this."
+    )
     if not auto:
         raise UserError(f"{report} Nothing was trained. --kernels numpy runs the array code.")
     log.warning("Using NumPy, which is slower. %s", report)
@@ -182,7 +178,8 @@ def take_steps(
         model = build_model(trial.config, trial.kind)
         weights = Weights(model)
         weights.initialise(seed)
-        step = make_step(model, weights, replace(trial.options, weight_decay=0.1, clip_norm=1.0))
+        options = replace(trial.options, weight_decay=0.1, clip_norm=1.0)
+        step = make_step(model, weights, options, trial.rule)
         for number in range(1, STEPS + 1):
             factor = float(device.to_host(step.scale.value)[0])
             step.gradient(random_batch(rng), make_key(seed, number), 1 / factor)

@@ -79,7 +79,6 @@ def read_state(path: Path, optimizer: Optimizer, scale: LossScale | None = None)
         raise damaged(path, "it does not say how far the run had come")
     for name, view in views.items():
         view[...] = device.from_host(saved.pop(name))
-    device.mirror(optimizer.weights.values)
     saved_scale = notes.pop("loss_scale", None)
     if scale:
         scale.restore(saved_scale)

@@ -1,11 +1,11 @@
-"""One training step: forward, backward, update. On a GPU it is recorded once and replayed."""
+"""One training step: forward, backward, update. A device traces it once for each shape of batch."""
 
 import logging
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array, empty, fusable
+from scratchnmt.backend import Array, Resident
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, Loss, RDropLoss
 from scratchnmt.options import Options
@@ -28,16 +28,6 @@ class Tally(NamedTuple):
     skipped_in_a_row: float  # up to now; never cleared
 
 
-@fusable
-def start_backward(
-    losses: Array, weight: Array, scale: Array, tallies: Array, dlosses: Array
-) -> None:
-    """Adds the finite losses (N,) to the tallies, and fills dlosses (N,)."""
-    tallies[0:1] += np.where(np.isfinite(losses), losses, 0).sum(dtype=np.float64)
-    dlosses[...] = weight * scale  # (22.4)
-
-
-@fusable
 def count_update(norm: Array, scale: Array, tallies: Array) -> None:
     """Adds to the tallies what became of a gradient with this norm (1,), at this loss scale."""
     finite = np.isfinite(norm)
@@ -54,13 +44,17 @@ class Step:
     Neither waits for the device or reads from it: results add up in `tallies` until asked for.
     """
 
-    def __init__(self, loss: Loss, optimizer: Optimizer) -> None:
-        self.loss, self.optimizer = loss, optimizer
+    tallies = Resident()
+
+    def __init__(self, loss: Loss | RDropLoss, optimizer: Optimizer) -> None:
+        self.loss: Any = loss
+        self.optimizer = optimizer
         self.device = optimizer.weights.device
         self.tallies = self.device.zeros((len(Tally._fields),), np.float64)
         self.scale = LossScale(self.device, optimizer.norm.dtype)
-        self.run_gradient = self.device.graph(self.forward_and_backward, loss.is_built_in())
-        self.run_update = self.device.graph(self.clip_and_update)
+        self.run_gradient = self.device.graph(self.forward_and_backward, loss)
+        self.run_update = self.device.graph(self.clip_and_update, optimizer)
+        self.run_flush = self.device.graph(optimizer.flush)
 
     def gradient(self, batch: Batch, key: Array, scale: float) -> None:
         """Add the gradient of `scale` times the summed loss of a batch on the host."""
@@ -70,9 +64,9 @@ class Step:
         """Make the `step`-th update, counting from 1, and clear the gradient."""
         self.run_update(self.optimizer.settings(step, rate))
         if step % FLUSH_EVERY == 0:
-            self.optimizer.flush()
+            self.run_flush()
 
-    def rehearse(self, batch: Batch, key: Array) -> None:
+    def warm_up(self, batch: Batch, key: Array) -> None:
         """Go through a step that changes nothing, so that its kernels are compiled."""
         if self.device.name == "gpu":
             log.info("Compiling kernels, unless they are cached. The budget starts afterwards.")
@@ -96,9 +90,10 @@ class Step:
         self, source: Array, lengths: Array, target: Array, key: Array, weight: Array
     ) -> None:
         with np.errstate(all="ignore"):  # `clip_and_update` deals with what is not finite
+            factor = weight * self.scale.value  # (22.4)
             losses, cache = self.loss.forward(Batch(source, lengths, target), key)
-            dlosses = empty(*losses.shape, like=losses)
-            start_backward(losses.ravel(), weight, self.scale.value, self.tallies, dlosses.ravel())
+            dlosses = np.broadcast_to(factor, losses.shape)
+            self.tallies[:1] += np.where(np.isfinite(losses), losses, 0).sum(dtype=np.float64)
             self.loss.backward(dlosses, cache)
 
     def clip_and_update(self, settings: Array) -> None:
@@ -109,10 +104,12 @@ class Step:
         self.scale.adjust(self.optimizer.norm)
 
 
-def make_step(model: EncoderDecoder, weights: Weights, options: Options) -> Step:
+def make_step(
+    model: EncoderDecoder, weights: Weights, options: Options, rule: type[Optimizer] | None = None
+) -> Step:
     """The step with the loss and the optimiser that the options ask for."""
-    loss = Loss(model, options.label_smoothing)
+    loss: Loss | RDropLoss = Loss(model, options.label_smoothing)
     if options.consistency:
         loss = RDropLoss(model, options.label_smoothing, options.consistency)
-    rule = OPTIMIZERS[options.optimizer]
+    rule = rule or OPTIMIZERS[options.optimizer]
     return Step(loss, rule(weights, options.clip_norm, options.weight_decay, options.averaging))

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from scratchnmt.backend import get_device
+from scratchnmt.backend.cpu.build import find_compiler
 from tests.backend import emulator
 
 
@@ -47,3 +48,15 @@ def emulated(install_emulator):
 @pytest.fixture
 def gpu(open_gpu):
     return open_gpu()
+
+
+@pytest.fixture(params=["compiled", "emulator", pytest.param("card", marks=pytest.mark.gpu)])
+def fusing(request):
+    """Each device that traces."""
+    if request.param == "emulator":
+        request.getfixturevalue("install_emulator")()
+    if request.param != "compiled":
+        return get_device("gpu", "fp32")
+    if not find_compiler():
+        pytest.skip("There is no C++ compiler.")
+    return get_device("cpu", kernels="compiled")

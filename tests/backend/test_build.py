@@ -32,7 +32,7 @@ def test_without_a_compiler_auto_is_numpy_and_says_so_in_one_line(empty_cache, m
 
 
 def test_numpy_and_those_who_may_not_wait_call_no_compiler(empty_cache, monkeypatch):
-    monkeypatch.setattr(build, "compile_into", None)
+    monkeypatch.setattr(build, "compiled", None)
     assert get_device("cpu", kernels="numpy") is get_device("cpu", may_compile=False) is CPU
 
 
@@ -66,11 +66,3 @@ def test_another_processor_gets_another_file(empty_cache, monkeypatch):
     ours = build.library_path()
     monkeypatch.setattr(build, "instructions", lambda: ("other", ("-mother",)))
     assert build.library_path() != ours
-
-
-@needs_a_compiler
-def test_kernels_found_to_differ_from_the_layers_are_not_chosen_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(build, "distrust_mark", lambda: tmp_path / "mark")
-    get_device("cpu").distrust()
-    assert get_device("cpu") is CPU
-    assert get_device("cpu", kernels="compiled").kernels_in_use == "compiled"

@@ -11,12 +11,12 @@ from click.testing import CliRunner
 
 from benchmarks.limits import outcome
 from scratchnmt.backend.cuda.graphs import Replayed
-from scratchnmt.backend.cuda.products import Products
 from scratchnmt.commands import main
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.options import OPTIONS, flag
 from scratchnmt.training import loss_scale, selfcheck
 from scratchnmt.training.loop import Trainer
+from scratchnmt.training.step import Step
 from tests.backend.emulator import memory
 
 TINY = {
@@ -113,15 +113,12 @@ def figures(folder):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_training_follows_the_cpu(gpu, recipe, monkeypatch):
-    recorded, capture = set(), Replayed.capture
-    monkeypatch.setattr(
-        Replayed,
-        "capture",
-        lambda self, x: recorded.add(self.function.__name__) or capture(self, x),
-    )
+    recorded, capture, untraced = [], Replayed.capture, []
+    monkeypatch.setattr(Replayed, "capture", lambda self: recorded.append(1) or capture(self))
+    monkeypatch.setattr("scratchnmt.backend.fusion.device.reason", untraced.append)
     messages = train("on-gpu", "gpu", **RECIPES[recipe]).stderr
     assert "graphs on" in messages and "without CUDA graphs" not in messages
-    assert recorded == {"forward_and_backward", "clip_and_update", "step"}  # the last searches
+    assert len(recorded) >= 3 and not untraced  # both halves of a step, and a search
     assert recipe != "rewound" or "back to step" in messages
     train("on-cpu", "cpu", **RECIPES[recipe])
     np.testing.assert_allclose(figures("on-gpu"), figures("on-cpu"), rtol=2e-3, equal_nan=False)
@@ -170,15 +167,6 @@ def test_an_interrupted_run_resumes_exactly(open_gpu, recipe, precision, monkeyp
     assert outcome(Path("broken")) == outcome(Path("unbroken"))
 
 
-@pytest.mark.parametrize("recipe", ["adadelta", "rewound"])
-def test_the_bf16_copy_of_the_weights_is_never_stale(install_emulator, recipe, monkeypatch):
-    install_emulator()
-    train("copied", "gpu", precision="bf16", **RECIPES[recipe])
-    monkeypatch.setattr(Products, "mirror", lambda self, weights: None)
-    train("rounded-each-time", "gpu", precision="bf16", **RECIPES[recipe])
-    assert figures("copied") == figures("rounded-each-time")
-
-
 def test_fine_tuning(gpu):
     train("first", "cpu")
     for device in "cpu", "gpu":
@@ -203,9 +191,9 @@ def test_running_out_of_memory_says_what_to_lower(install_emulator, monkeypatch)
 
         monkeypatch.setattr(owner, name, method)
 
-    fill_the_card_before(Replayed, "capture")
+    fill_the_card_before(Step, "gradient")
     assert "Out of memory. Lower --batch-tokens" in train("large", "gpu", status=1).stderr
     monkeypatch.setattr(memory.MemoryPool, "largest", np.inf)
-    fill_the_card_before(Stepper, "logits")
+    fill_the_card_before(Stepper, "make_room")
     result = run("translate", "model", "-i", "dev.xx", "--device", "gpu", status=1)
     assert "Out of memory. Lower --batch-size" in result.stderr

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from scratchnmt.backend import CPU, blocks, gemm, independent_rows, make_key, together
-from scratchnmt.backend.cores import blas, cores, share_out
+from scratchnmt.backend import CPU, gemm, make_key
+from scratchnmt.backend.cores import blas, cores, share_out, side_by_side
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, RDropLoss, build_model
 from scratchnmt.text.batches import make_batch
@@ -26,7 +26,6 @@ def on_cores(count):
 @pytest.fixture
 def everything_is_worth_sharing(monkeypatch):
     monkeypatch.setattr("scratchnmt.backend.multiply.WORTH_A_CORE", 1)
-    monkeypatch.setitem(blocks.__globals__, "BLOCK_ELEMENTS", 16)
 
 
 def test_blas_gets_its_threads_back():
@@ -44,12 +43,12 @@ def test_tasks_run_at_once_and_divide_the_cores():
         return cores()
 
     with on_cores(4):
-        assert together(task, task) == [2, 2] and cores() == 4
+        assert side_by_side([task, task]) == [2, 2] and cores() == 4
 
 
 def test_an_error_in_another_thread_reaches_the_caller():
     with on_cores(2), np.errstate(divide="raise"), pytest.raises(FloatingPointError):
-        together(lambda: None, lambda: np.ones(1) / 0)
+        side_by_side([lambda: None, lambda: np.ones(1) / 0])
 
 
 @pytest.mark.parametrize("items", [0, 1, 50])
@@ -58,19 +57,6 @@ def test_every_item_is_handed_out_once(items):
     with on_cores(3):
         share_out(done.append, range(items), workers=3)
     assert sorted(done) == list(range(items))
-
-
-@pytest.mark.parametrize("count", [1, 2, 3])
-def test_every_block_is_visited_once(count, everything_is_worth_sharing):
-    @independent_rows("x", "absent")
-    def visit(x, whole, absent):
-        assert len(x) <= 16 and len(whole) == 101
-        x += 1
-
-    x = np.zeros(101)
-    with on_cores(count):
-        visit(x, x.copy(), absent=None)
-    assert (x == 1).all()
 
 
 @pytest.mark.parametrize("accumulate", [False, True])

@@ -5,32 +5,40 @@ import gc
 import numpy as np
 import pytest
 
-from scratchnmt.backend import get_device
+from scratchnmt.backend import Resident, get_device
+from scratchnmt.backend.fusion.functions import call_library
 from tests.backend.emulator import memory, streams
 
 
+class Total:
+    value = Resident()
+
+
 def accumulator(gpu, between=lambda: None):
-    """A graph that adds 2x + 3x to a total, by way of temporary arrays in two streams."""
-    total, calls = gpu.zeros((1,), np.float64), []
+    """A graph that adds 5x to a total, by a call of CuPy, just before which `between` runs."""
+    total, calls = Total(), []
+    total.value = gpu.zeros((1,), np.float64)
+
+    def cumsum(x):
+        if not isinstance(x, np.ndarray):
+            calls.append(x.shape)
+            between()
+        return np.cumsum(x)
 
     def add(x):
-        calls.append(x.shape)
-        shifted = x + 1
-        twice, thrice = gpu.together(lambda: 2 * (shifted - 1), lambda: 3 * (shifted - 1))
-        between()
-        total[...] += (twice + thrice).sum()
+        total.value += call_library(cumsum, 5 * x)[-1]
 
-    return gpu.graph(add), lambda: gpu.to_host(total).item(), calls
+    return gpu.graph(add), lambda: gpu.to_host(total.value).item(), calls
 
 
-def test_each_call_counts_once_and_python_runs_twice_a_shape(gpu):
+def test_each_call_counts_once_and_is_launched_from_python_twice_a_shape(gpu):
     add, total, calls = accumulator(gpu)
     for value in range(40):  # far ahead of the device, and always from the same host array
-        x = np.full(3 + value % 2, float(value))
+        x = np.full(4 - value % 2, float(value))
         add(x)
         x.fill(np.nan)
-    assert total() == 5 * sum(value * (3 + value % 2) for value in range(40))
-    assert calls == [(3,), (4,), (3,), (4,)]
+    assert total() == 5 * sum(value * (4 - value % 2) for value in range(40))
+    assert calls == [(4,), (3,), (4,), (3,)]
 
 
 def test_without_graphs_python_runs_every_time(gpu):
@@ -59,19 +67,13 @@ def test_a_replay_spares_arrays_made_since_the_recording(gpu):
     add, total, _ = accumulator(gpu)
     add(np.ones(5))
     add(np.ones(5))
-    add.pool.pool.free_all_blocks()  # as CuPy does when memory is short
+    gpu.pool.pool.free_all_blocks()  # as CuPy does when memory is short
     later = []
     for stream in gpu.streams.all:
         with gpu.streams.branch(stream), stream:
             later += [gpu.zeros((5,), np.float64) for _ in range(8)]
     add(np.ones(5))
     assert total() == 75 and not any(gpu.to_host(array).any() for array in later)
-
-
-def test_tasks_within_tasks(gpu):
-    x = gpu.from_host(np.arange(3.0)) + 1
-    (a, b), c = gpu.together(lambda: gpu.together(lambda: x * 2, lambda: x * 3), lambda: x * 4)
-    assert gpu.to_host(a + b + c).tolist() == [9, 18, 27]
 
 
 def test_an_earlier_run_is_not_collected_during_a_recording(open_gpu):
@@ -92,7 +94,7 @@ def test_an_earlier_run_is_not_collected_during_a_recording(open_gpu):
     assert total() == 15 and collections == [False] and gc.isenabled()
 
 
-@pytest.mark.parametrize("call", [1, 2], ids=["rehearsal", "recording"])
+@pytest.mark.parametrize("call", [1, 2], ids=["first run", "recording"])
 @pytest.mark.parametrize(
     ("error", "raised"),
     [
@@ -121,10 +123,10 @@ def test_a_function_that_cannot_be_recorded_goes_on_without_a_graph(gpu, mistake
     x = gpu.zeros((1,), np.float32)
     between = {"download": lambda: gpu.to_host(x), "wait": gpu.synchronize}[mistake]
     functions = [accumulator(gpu, between) for _ in range(2)]
-    for add, total, calls in functions:
+    for (add, total, calls), tries in zip(functions, [6, 5]):
         for _ in range(5):
             add(np.ones(2))
-        assert (total(), len(calls)) == (50, 6)
+        assert (total(), len(calls)) == (50, tries)
     assert caplog.text.count("without CUDA graphs") == 1 and "graphs off" in gpu.describe()
 
 
@@ -176,7 +178,8 @@ class TestTheEmulatorNotices:
         ],
     )
     def test_what_cannot_be_recorded(self, gpu, mistake):
-        run = gpu.graph(lambda x: streams.Stream.recording and mistake(gpu, x))
+        x = gpu.zeros((1,), np.float64)
+        run, _, _ = accumulator(gpu, lambda: streams.Stream.recording and mistake(gpu, x))
         run(np.ones(1))
         assert gpu.graphs
         run(np.ones(1))
@@ -187,7 +190,7 @@ class TestTheEmulatorNotices:
         wait = gpu.streams.wait
 
         def careless(waiting, awaited):
-            if (waiting if forgotten == "waiting" else awaited) is not gpu.streams.side:
+            if (waiting if forgotten == "waiting" else awaited) is not gpu.streams.recording:
                 wait(waiting, awaited)
 
         gpu.graphs, gpu.streams.wait = False, careless

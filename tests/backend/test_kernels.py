@@ -1,127 +1,98 @@
-"""Every kernel against the array code that it replaces."""
+"""The hand-written kernels against the functions that they mirror, and what NVRTC makes of all."""
 
-import inspect
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import scratchnmt.decoding.choices
-import scratchnmt.training.step  # noqa: F401  (these two hold the last fusable functions)
-from scratchnmt.backend import FUSABLE
-from scratchnmt.backend.cuda.grids import FLAT_BLOCKS
-from scratchnmt.backend.cuda.launch import Kernels
-from scratchnmt.backend.sources import FOLDER, OPTIONS, REALS, declarations, read, source
-from tests.backend.cases import USED_UP, cases
-
-FILES = sorted(path.name for path in FOLDER.glob("*.cu"))
-TOLERANCE = {np.float32: 2e-5, np.float64: 1e-12}
+from scratchnmt.backend.fusion.mirrored import digest
+from scratchnmt.backend.sources import FOLDER, declarations, read
+from scratchnmt.decoding import choices
+from tests.backend.emulator import compiler
+from tests.backend.test_steps import TINY, trajectory
 
 
-@pytest.mark.parametrize("name", sorted(FUSABLE))
-def test_a_fusable_function_has_a_kernel_with_its_arguments(name):
-    function, kernel = FUSABLE[name], declarations()[name]
-    assert kernel.file == Path(inspect.getfile(inspect.unwrap(function))).with_suffix(".cu").name
-    if not hasattr(Kernels, name):
-        assert list(kernel.parameters) == list(inspect.signature(function).parameters)
+def ints(*values):
+    return np.array(values, np.int32)
 
 
-def test_every_kernel_has_a_grid():
-    names = [re.findall(r"^KERNEL (\w+)", read(file), re.M) for file in FILES]
-    assert sorted(declarations()) == sorted(name for found in names for name in found)
-    assert all(kernel.covered in kernel.parameters for kernel in declarations().values())
+def cases(V, K):
+    """Lists of arguments, by function."""
+    rng = np.random.default_rng(0)
+
+    def top(logits, banned, reserved, ngram, k):
+        owed = ints(0, 0, 2, 1) * (len(reserved) > 0)
+        counts = ints(1, 1, 1, 0), banned, reserved, owed, ints(4, 4, 4, 4), ints(9, 4, 5, 9)
+        paths, results = np.tile(ints(5, 6, 8, 5, 0), (4, 1)), np.zeros((4, k), np.int32)
+        return [logits.astype(np.float32), *counts, paths, ngram, results, np.float32(results)]
+
+    def beams(K, k):
+        """Three sentences: one with every slot live, one with few, and one that has finished."""
+        candidates = rng.permuted(np.tile(np.arange(2, 2 + k, dtype=np.int32), (3, K, 1)), axis=2)
+        log_p = -np.sort(rng.integers(1, 6, (3, K, k)), axis=2).astype(np.float32)  # with ties
+        log_p[1, :, 1:] = -np.inf
+        live = np.int32(np.arange(K) < ints(K, 2, 0)[:, None])
+        pieces, owed, parents = rng.integers(0, 4, (3, 3, K), np.int32)
+        totals, room = -rng.integers(0, 3, (3, K)) * 1.0, ints([K], [K - 1], [0]).repeat(K, 1)
+        slots = pieces, totals, live, owed, np.full((3, K), 6, np.int32), room, parents
+        return [candidates, log_p, ints(3, 4), *slots, np.zeros((4, 3, K, 3))]
+
+    spoilt = rng.standard_normal((4, V))
+    spoilt[:3, 1] = np.nan, np.inf, -np.inf
+    return {
+        "extend_beams": [beams(4, 4), beams(K, 3)],
+        "top_k": [
+            top(rng.standard_normal((4, V)), ints(0, 1, 3), ints(), 0, 11),
+            top(rng.standard_normal((4, V)), ints(0, 1, 4), ints(4, 7), 2, 11),
+            top(rng.integers(-3, 3, (4, V)), ints(), ints(), 1, 5),
+            top(spoilt, ints(0), ints(), 0, 3),
+        ],
+    }
 
 
-@pytest.mark.parametrize("name", sorted(FUSABLE))
-def test_a_kernel_cites_the_equations_of_its_twin(name):
-    cited = re.findall(r"\(\d+\.\d+\)", inspect.getsource(FUSABLE[name]))
-    text = source(declarations()[name].file, "float32")
-    assert not {equation for equation in cited if equation not in text}
+MIRRORED = [name for name, kernel in declarations().items() if kernel.mirrors]
+
+
+@pytest.mark.parametrize("name", MIRRORED)
+def test_a_kernel_is_tied_to_the_source_that_it_mirrors(name):
+    """If this fails, make your edit in the kernel too, and put the new digest after MIRRORS."""
+    assert declarations()[name].mirrors == digest(getattr(choices, name).__wrapped__)
+
+
+@pytest.mark.parametrize("sizes", [(11, 5), (2103, 37)], ids=["narrow", "wide"])
+@pytest.mark.parametrize("name", MIRRORED)
+def test_a_kernel_does_what_its_function_does(fusing, name, sizes):
+    function = getattr(choices, name)
+    for args in cases(*sizes)[name]:
+        with fusing.active():
+            own = [fusing.from_host(x.copy()) if np.ndim(x) else x for x in args]
+            fusing.bind(function, *own)()
+            found = [fusing.to_host(x) if hasattr(x, "shape") else x for x in own]
+        with np.errstate(all="ignore"):
+            function.__wrapped__(*args)
+        for k in range(1, len(args)):  # top_k uses up its first argument
+            np.testing.assert_allclose(found[k], args[k], 2e-5, 2e-5, err_msg=f"argument {k}")
 
 
 def test_no_kernel_adds_atomically():
     assert not any(re.search(r"atomic\w+\(", read(path.name)) for path in FOLDER.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("architecture", "dtype", "defines"),
-    [
-        *((card, dtype, "") for card in ("sm_75", "sm_90") for dtype in REALS),
-        ("sm_75", "float32", "#define FP16\n"),
-    ],
-)
-def test_nvrtc_compiles_every_kernel(architecture, dtype, defines):
+def test_nvrtc_compiles_the_kernels_of_a_step_for_the_oldest_card(emulated, monkeypatch):
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
-    options = [option.encode() for option in (*OPTIONS, f"--gpu-architecture={architecture}")]
-    for file in FILES:
-        _, program = nvrtc.nvrtcCreateProgram(
-            (defines + source(file, dtype)).encode(), file.encode(), 0, [], []
-        )
+    codes, module = [], compiler.RawModule.__init__
+    monkeypatch.setattr(
+        compiler.RawModule,
+        "__init__",
+        lambda self, code, options: codes.append(code) or module(self, code, options),
+    )
+    trajectory(emulated("fp16"), "transformer", TINY, 1, dropout=0.1)
+    options = [b"--std=c++17", b"--gpu-architecture=sm_75"]
+    for code in codes:
+        _, program = nvrtc.nvrtcCreateProgram(code.encode(), b"kernel.cu", 0, [], [])
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), options)
         log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
         nvrtc.nvrtcGetProgramLog(program, log)
-        size = nvrtc.nvrtcGetCUBINSize(program)[1]
         nvrtc.nvrtcDestroyProgram(program)
-        assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS and size, log.decode()
-        assert b"warning" not in log, log.decode()
-
-
-def framed(array):
-    """A larger array with `array` at every other place, to show strides and stray writes."""
-    frame = np.full([2 * size + 2 for size in array.shape], 77, array.dtype)
-    inside = tuple(slice(1, 2 * size + 1, 2) for size in array.shape)
-    frame[inside] = array
-    return frame, inside
-
-
-@pytest.mark.parametrize("wide", [False, True], ids=["narrow", "wide"])
-@pytest.mark.parametrize("dtype", TOLERANCE)
-@pytest.mark.parametrize("name", sorted(FUSABLE))
-def test_a_kernel_matches_its_twin(gpu, name, dtype, wide):
-    for args in cases(dtype, wide)[name]:
-        arrays = {i: arg for i, arg in enumerate(args) if isinstance(arg, np.ndarray)}
-        frames = {i: framed(array) for i, array in arrays.items()}
-        uploaded = {i: gpu.from_host(frame) for i, (frame, _) in frames.items()}
-        views = {i: uploaded[i][inside] for i, (_, inside) in frames.items()}
-        gpu.fused(FUSABLE[name])(*(views.get(i, arg) for i, arg in enumerate(args)))
-
-        expected = {i: array.copy() for i, array in arrays.items()}
-        FUSABLE[name](*(expected.get(i, arg) for i, arg in enumerate(args)))
-        for i in arrays.keys() - USED_UP.get(name, set()):
-            found, tolerance = gpu.to_host(uploaded[i]), TOLERANCE[dtype]
-            np.testing.assert_allclose(
-                found, framed(expected[i])[0], tolerance, tolerance, err_msg=f"argument {i}"
-            )
-
-
-def test_flat_kernels_cover_more_elements_than_there_are_threads(gpu):
-    x = np.random.default_rng(0).standard_normal(FLAT_BLOCKS * 1024 + 77).astype(np.float32)
-    on_device = gpu.from_host(x)
-    gpu.fused(FUSABLE["flush_tiny"])(on_device, 1.0)
-    np.testing.assert_array_equal(gpu.to_host(on_device), x * (np.abs(x) > 1))
-
-
-def test_a_logit_that_is_not_a_number_reaches_the_loss_and_not_the_pieces(gpu):
-    logits, ids = np.full((1, 9), np.nan, np.float32), gpu.from_host(np.array([4], np.int32))
-    losses, pieces = gpu.zeros((1,), np.float32), gpu.zeros((1, 1), np.int32)
-    z = gpu.from_host(logits)
-    gpu.fused(FUSABLE["cross_entropy_forward"])(z, ids, 0.0, 0, z, losses)
-    assert np.isnan(gpu.to_host(losses)).all()
-    rules = ids, ids, ids[:0], gpu.zeros((1,), np.int32), ids, ids + 5, pieces[:, :0], 0
-    gpu.fused(FUSABLE["top_k"])(gpu.from_host(logits), *rules, pieces, losses[None])
-    assert gpu.to_host(pieces).item() in range(9)
-
-
-def test_wrong_arguments_are_refused_before_the_launch(gpu):
-    kernel = gpu.fused(FUSABLE["embedding_forward"])
-    table, out = gpu.zeros((3, 2), np.float32), gpu.zeros((1, 2), np.float32)
-    ids = gpu.zeros((1,), np.int32)
-    for wrong in (gpu.zeros((1,), np.int64), np.zeros(1, np.int32)):
-        with pytest.raises(TypeError, match="ids must be a device array of int32"):
-            kernel(table, wrong, 1.0, out)
-    with pytest.raises(TypeError, match="out must be a device array of float32"):
-        kernel(table, ids, 1.0, gpu.zeros((1, 2), np.float64))
-    with pytest.raises(TypeError, match="takes table, ids, scale, out"):
-        kernel(table, ids, out=out)
-    kernel(table, ids[:0], out=out[:0], scale=1)
+        assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS, log.decode()
+    assert len(codes) > 10

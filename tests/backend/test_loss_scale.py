@@ -53,11 +53,11 @@ def test_a_gradient_that_no_scale_can_save_counts_as_skipped(open_gpu):
         assert step.tally()[2:] == (16, 3, 3)
 
 
-def test_a_rehearsal_leaves_the_scale_alone(open_gpu):
+def test_a_warm_up_leaves_the_scale_alone(open_gpu):
     with open_gpu("fp16").active():
         take(step := make_step("plain"), [1e6, 0.01])
         before = step.tally()
-        step.rehearse(BATCH, make_key(1))
+        step.warm_up(BATCH, make_key(1))
         assert (step.scale.save(), step.tally()) == ([2**15, 1], before)
 
 

@@ -1,13 +1,15 @@
 """The first run's comparison with NumPy, and going on when graphs cannot be recorded."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from scratchnmt.backend import CPU, Device
-from scratchnmt.backend.cuda import CudaDevice, launch
+from scratchnmt.backend import CPU, get_device
 from scratchnmt.backend.cuda.graphs import Replayed, Uploads
+from scratchnmt.backend.cuda.kernels import Kernels
+from scratchnmt.backend.cuda.products import Products
 from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.errors import UserError
 from scratchnmt.models import ARCHITECTURES, Luong, ModelConfig
@@ -25,13 +27,15 @@ def no_stamps(monkeypatch, tmp_path):
 
 
 def miswrite(monkeypatch, right, wrong):
-    source = launch.source
-    monkeypatch.setattr(launch, "source", lambda *args: source(*args).replace(right, wrong))
+    module = Kernels.module
+    monkeypatch.setattr(
+        Kernels, "module", lambda self, text, *real: module(self, text.replace(right, wrong), *real)
+    )
 
 
-def complaint(device):
+def complaint(device, **changes):
     with pytest.raises(UserError) as caught:
-        checked(device, CONFIG, Luong, auto=False)
+        checked(device, replace(CONFIG, **changes), Luong, auto=False)
     return str(caught.value)
 
 
@@ -68,7 +72,7 @@ def test_a_cache_that_cannot_be_written_stops_nothing(emulated, tmp_path):
 
 def test_a_wrong_kernel_stops_the_first_run(open_gpu, monkeypatch):
     """It is wrong by 2%, which the rounding of fp16 alone would hide."""
-    miswrite(monkeypatch, "+= dcell * f;", "+= dcell * f * real(0.98);")
+    miswrite(monkeypatch, "+= rows(m, j);", "+= rows(m, j) * real(0.98);")
     open_gpu("fp16")
     for folder in "first", "second":
         message = train(folder, "gpu", status=1, precision="fp16").stderr.splitlines()[-1]
@@ -79,31 +83,26 @@ def test_a_wrong_kernel_stops_the_first_run(open_gpu, monkeypatch):
 
 
 def test_a_wrong_update_is_caught(emulated, monkeypatch):
-    miswrite(monkeypatch, "rest2 * g * g", "rest2 * g * g * 2")
-    assert "in step 1, in fp32, the update of" in complaint(emulated())
+    miswrite(monkeypatch, "= sqrt(v", "= 2 * sqrt(v")
+    assert "in step 1, in fp32, the update of" in complaint(emulated(), layer_norm=False)
 
 
 def test_a_replay_with_old_inputs_is_caught(emulated, monkeypatch):
-    send = Uploads.send
-    monkeypatch.setattr(
-        Uploads, "send", lambda self, x, recording: recording.graph or send(self, x, recording)
-    )
+    send, sent = Uploads.send, []
+
+    def twice(self, arrays, inputs):
+        sent.append(inputs)
+        return sent.count(inputs) > 2 or send(self, arrays, inputs)
+
+    monkeypatch.setattr(Uploads, "send", twice)
     assert "in step 3" in complaint(emulated())
-
-
-def test_a_stale_copy_of_the_weights_is_caught(emulated, monkeypatch):
-    mirror = CudaDevice.mirror
-    monkeypatch.setattr(
-        CudaDevice, "mirror", lambda self, flat: self.copies.find(flat) or mirror(self, flat)
-    )
-    assert "in bf16" in complaint(emulated("bf16"))
 
 
 def test_an_error_on_the_card_is_reported_like_a_wrong_number(emulated, monkeypatch):
     def refuse(*args):
         raise RuntimeError("CUBLAS_STATUS_NOT_SUPPORTED")
 
-    monkeypatch.setattr(CudaDevice, "gemm", refuse)
+    monkeypatch.setattr(Products, "job", refuse)
     assert "ended in RuntimeError (CUBLAS_STATUS_NOT_SUPPORTED)" in complaint(emulated())
 
 
@@ -114,29 +113,19 @@ def test_a_t4_in_fp32_hears_of_fp16(install_emulator, monkeypatch):
     assert "--precision fp16" not in train("fast", "gpu", max_steps=1, precision="fp16").stderr
 
 
-def test_kernels_on_the_cpu_that_miss_an_edit_give_way_to_numpy(caplog):
-    class Behind(Device):
-        kernels_in_use, trusted = "compiled", True
+def test_a_model_that_draws_its_own_random_numbers_gives_way_to_numpy(caplog):
+    """A traced program would use the same draw at every step."""
 
-        def fused(self, function):
-            return (
-                (lambda *args, **kwargs: None)
-                if "embedding_back" in function.__name__
-                else function
-            )
+    class Noisy(Luong):
+        def encode(self, x, lengths, key):
+            return super().encode(x + draws.normal(size=x.shape[2]).astype(x.dtype), lengths, key)
 
-        def distrust(self):
-            self.trusted = False
-
-    assert "embedding.weight was off by 100.0%" in complaint(Behind())
-    assert checked(device := Behind(), CONFIG, Luong, auto=True) is CPU and not device.trusted
-    assert "Using NumPy" in caplog.text
-
-    class Yours(Luong):
-        pass
-
-    assert checked(device := Behind(), CONFIG, Yours, auto=True) is CPU and device.trusted
-    assert "Yours computes one thing on NumPy" in caplog.text
+    draws, device = np.random.default_rng(0), get_device("cpu")
+    if device is CPU:
+        pytest.skip("There is no C++ compiler.")
+    assert checked(device, CONFIG, Noisy, auto=True) is CPU
+    assert "Using NumPy" in caplog.text and "Noisy computes one thing on NumPy" in caplog.text
+    assert checked(device, CONFIG, Luong, auto=True) is device
 
 
 def test_sizes_shrink_only_as_far_as_the_model_allows():
@@ -152,23 +141,17 @@ def test_sizes_shrink_only_as_far_as_the_model_allows():
 
 @pytest.fixture
 def failing_recordings(monkeypatch):
-    """Each recording breaks off at its third product, where the host waits for the card."""
-    capture, gemm, left = Replayed.capture, CudaDevice.gemm, []
+    """Each recording is spoilt at its end, where the host waits for the card."""
+    capture = Replayed.capture
 
-    def counted(self, inputs):
-        left[:] = range(3)
+    def waiting(self):
+        run, self.run = self.run, lambda: (run(), self.streams.recording.synchronize())
         try:
-            return capture(self, inputs)
+            return capture(self)
         finally:
-            left.clear()
+            self.run = run
 
-    def waiting(self, *args):
-        if left and left.pop() == 0:
-            self.synchronize()
-        gemm(self, *args)
-
-    monkeypatch.setattr(Replayed, "capture", counted)
-    monkeypatch.setattr(CudaDevice, "gemm", waiting)
+    monkeypatch.setattr(Replayed, "capture", waiting)
 
 
 def test_a_run_trains_without_graphs_if_recording_fails(gpu, failing_recordings):

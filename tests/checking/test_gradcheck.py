@@ -118,7 +118,7 @@ def test_every_layer_and_architecture_has_a_check():
     assert models.ARCHITECTURES.keys() <= CHECKS.keys()
 
 
-@pytest.mark.parametrize("module", [layers.linear, models.ends])
+@pytest.mark.parametrize("module", [layers.linear, models.embeddings])
 def test_a_new_layer_without_a_check_is_noticed(monkeypatch, module):
     new = type("New", (Linear,), {"__module__": module.__name__})
     monkeypatch.setattr(module, "New", new, raising=False)

@@ -92,7 +92,7 @@ def test_a_cell_of_ones_own_takes_the_place_of_the_lstm():
     page, numbers, functions = page_of(WithElman)
     assert {"8.11", "8.12", "6"} <= numbers and not numbers & {"5", "4.2", "4.4", "8.5", "8.10"}
     assert {"Elman.cell", "Elman.cell_backward", "WithElman.choose_cell"} <= functions
-    assert "lstm_cell_forward" not in functions
+    assert "LSTM.cell" not in functions
     assert "da[...] = dstate[0] * (1 - h**2)" in unescape(re.sub("<.*?>", "", page))
 
 

@@ -86,7 +86,7 @@ def test_code_is_the_sources_and_all_mathematics_is_rendered(form):
 
 def test_a_citation_that_left_the_code_is_an_error():
     with pytest.raises(LookupError, match=r"cites \(4.6\)"):
-        quote("layers.lstm:lstm_cell_forward (4.6)")
+        quote("layers.lstm:LSTM.cell (4.6)")
 
 
 def test_what_is_quoted_is_whole_statements():

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-
 from scratchnmt.backend.blocks import BLOCK_ELEMENTS
+
 from scratchnmt.layers import Linear, Weights
 from scratchnmt.training.optimizers import Adadelta, Adam
 from tests.tiny import assert_close

@@ -22,7 +22,6 @@ from scratchnmt.errors import UserError
 log = logging.getLogger("scratchnmt")
 
 HERE = Path(__file__).parent
-GPU_ONLY = {"products.cu"}
 COMPILERS = "g++", "clang++", "c++"
 WINDOWS = "-static", "-Wa,-muse-unaligned-vector-move"  # MinGW does not align vectors on its stack
 FLAGS = (
@@ -36,6 +35,12 @@ INSTRUCTIONS = {
     "NEON": ("ASIMD",),
 }
 """For each set, best first: NumPy's name for it, and the compiler's flags."""
+
+MACHINE = sys.platform, platform.machine(), platform.libc_ver()
+VISIBLE = (
+    "__declspec(dllexport)" if sys.platform == "win32" else '__attribute__((visibility("default")))'
+)
+EXPORT = f'#define EXPORT extern "C" {VISIBLE}'
 
 GET_A_COMPILER = {
     "darwin": "xcode-select --install",
@@ -56,32 +61,36 @@ def instructions() -> tuple[str, tuple[str, ...]]:
     return "plain instructions", ()
 
 
+def read(name: str) -> str:
+    return (HERE / name).read_text(encoding="utf-8")
+
+
+@cache
+def prelude() -> str:
+    """What every kernel is written with. It opens a namespace in which exp and tanh are ours."""
+    own = "typedef float real;\n#define DEVICE inline __attribute__((always_inline))\n"
+    own += "#define INFINITE __builtin_inff()\n"
+    return f"namespace kernels {{\n{own}{sources.with_words(read('cpu.h'))}"
+
+
 @cache
 def source() -> str:
-    """All kernels, and what runs them, as one text."""
-    own = {path.name: path.read_text(encoding="utf-8") for path in HERE.glob("*.h")}
-    kernels = {n: k.file for n, k in sources.declarations().items() if k.file not in GPU_ONLY}
-    files = [sources.read(file) for file in sorted({*kernels.values()})]
-    headers = dict.fromkeys(name for text in files for name in sources.INCLUDE.findall(text))
-    return "\n".join(
-        [
-            own["pool.h"],
-            "namespace kernels {",  # in which exp and tanh are ours, and not the C library's
-            own["cpu.h"],
-            *map(sources.read, headers),
-            *(sources.INCLUDE.sub("", text) for text in files),
-            *(own[name] for name in ("launch.h", "products.h", "arrays.h")),
-            *(f"LAUNCHER({name})" for name in kernels),
-            "}\n",
-        ]
-    )
+    """The library that is always needed: the threads, the products and the hand-written kernels."""
+    kernels = sources.declarations()
+    files = map(sources.read, sorted({kernel.file for kernel in kernels.values()}))
+    launchers = (f"LAUNCHER({name})" for name in kernels)
+    parts = EXPORT, read("pool.h"), prelude(), *files, read("launch.h"), read("products.h")
+    return "\n".join([*parts, *launchers, "}\n"])
+
+
+def path_for(text: str) -> Path:
+    """Its name says what it was made from and for, so machines can share one cache folder."""
+    digest = hashlib.sha256(repr((text, FLAGS, instructions(), MACHINE)).encode()).hexdigest()[:24]
+    return cache_folder() / "kernels" / f"{digest}{'.dll' if sys.platform == 'win32' else '.so'}"
 
 
 def library_path() -> Path:
-    """Its name says what it was made from and for, so machines can share one cache folder."""
-    recipe = source(), FLAGS, instructions(), sys.platform, platform.machine(), platform.libc_ver()
-    digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:24]
-    return cache_folder() / "kernels" / f"{digest}{'.dll' if sys.platform == 'win32' else '.so'}"
+    return path_for(source())
 
 
 def find_compiler() -> str | None:
@@ -94,20 +103,27 @@ def checksum(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
-def load_library(may_compile: bool) -> ctypes.CDLL | None:
-    """The cached library or, if it `may_compile`, a new one."""
-    path = library_path()
+def load(path: Path) -> ctypes.CDLL | None:
     with suppress(OSError):  # it is missing, damaged, or was built against other system libraries
         if path.with_suffix(".sha256").read_bytes() == checksum(path):
             return ctypes.CDLL(str(path))
-    return compile_into(path) if may_compile else None
+    return None
 
 
-def compile_into(path: Path) -> ctypes.CDLL:
+def load_library(may_compile: bool) -> ctypes.CDLL | None:
+    """The cached library or, if it `may_compile`, a new one."""
+    if (library := load(library_path())) or not may_compile:
+        return library
+    if find_compiler():
+        log.info("Compiling kernels for this processor. This takes some seconds, once.")
+    return compiled(source())
+
+
+def compiled(text: str) -> ctypes.CDLL:
     """Runs that do this at once each build their own, and the file is replaced whole."""
     if (compiler := find_compiler()) is None:
         raise NoKernelsError(f"No C++ compiler was found ({GET_A_COMPILER}).")
-    log.info("Compiling kernels for this processor. This takes some seconds, once.")
+    path = path_for(text)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
     writable = path.parent.is_dir() and os.access(path.parent, os.W_OK)
@@ -116,9 +132,7 @@ def compile_into(path: Path) -> ctypes.CDLL:
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             draft = Path(folder) / path.name
             command = [compiler, *FLAGS, *instructions()[1], "-xc++", "-", "-o", path.name]
-            result = subprocess.run(
-                command, input=source().encode(), capture_output=True, cwd=folder
-            )
+            result = subprocess.run(command, input=text.encode(), capture_output=True, cwd=folder)
             if result.returncode:
                 lines = result.stderr.decode(errors="replace").splitlines() or ["no message"]
                 cause = next((line for line in lines if "error" in line), lines[0])
@@ -132,12 +146,3 @@ def compile_into(path: Path) -> ctypes.CDLL:
         raise NoKernelsError(
             f"The kernels could not be built in {path.parent} ({error})."
         ) from error
-
-
-def distrust_mark() -> Path:
-    """A file that exists if the layers, as they are now, were found to differ from the kernels."""
-    digest, package = hashlib.sha256(), HERE.parents[1]
-    for pattern in "layers/*.py", "models/*.py", "training/optimizers.py":
-        for path in sorted(package.glob(pattern)):
-            digest.update(path.read_bytes())
-    return library_path().with_suffix(f".differs-{digest.hexdigest()[:16]}")

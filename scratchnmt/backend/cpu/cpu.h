@@ -1,9 +1,6 @@
 // The words of ../kernels/common.cuh, for the CPU. A block is one thread, and the loops over
 // columns are written so that the compiler turns them into vector instructions.
 
-typedef float real;
-
-#define DEVICE inline __attribute__((always_inline))
 #define KERNEL static DEVICE void
 
 #ifdef __clang__
@@ -26,7 +23,7 @@ typedef float Four __attribute__((vector_size(16), aligned(4)));
 // An array of up to four axes. Strides count elements, and indexing takes the last to be 1.
 template <typename T>
 struct View {
-  T* data;  // null where Python passed None
+  T* data;
   long long strides[4];
   int shape[4];
 
@@ -40,19 +37,12 @@ struct View {
   }
 };
 
-template <typename... Place>
-DEVICE void store(const View<real>& x, real value, Place... place) { x(place...) = value; }
-
 static thread_local int current_row;
-const long long FLAT_BLOCK = 1 << 14;  // elements; operations.py has the same number
+const int STRIP = 128;  // columns; device.py has the same number
 
 DEVICE int this_row() { return current_row; }
 DEVICE bool is_leader() { return true; }
 DEVICE void wait_for_block() {}
-
-DEVICE void prefetch(const real* first, int count) {
-  for (int j = 0; j < count; j += 16) __builtin_prefetch(first + j);  // 16 fill a cache line
-}
 
 template <typename T>
 DEVICE T least(T a, T b) { return a < b ? a : b; }
@@ -63,20 +53,39 @@ DEVICE T least(T a, T b) { return a < b ? a : b; }
 #define IN_LANES(j, width) _Pragma("GCC unroll 1") INDEPENDENT for (int j = 0; j < (width); j++)
 #define EACH_VECTOR(v, count) _Pragma("GCC unroll 4") for (int v = 0; v < (count); v++)
 
-#define FOR_FLAT(n, count)                              \
-  INDEPENDENT for (long long n = this_row() * FLAT_BLOCK, \
-                   end = least<long long>(n + FLAT_BLOCK, count); n < end; n++)
+// Whole vectors, and then one with lanes to spare, so that no column is left to scalar code.
+template <typename Body>
+DEVICE void each_column(int count, Body body) {
+  const int whole = count / LANES * LANES;
+  INDEPENDENT for (int j = 0; j < whole; j++) body(j);
+  if (whole < count) IN_LANES(j, LANES) if (whole + j < count) body(whole + j);
+}
 
-DEVICE real minus_infinity() { return -__builtin_inff(); }
+DEVICE double as_double(long long bits) {
+  double value;
+  __builtin_memcpy(&value, &bits, 8);
+  return value;
+}
+
+// An index from -n to n - 1, as one from 0. Any other is reported, and never used.
+#define WITHIN(index, n) within(index, n, p[-1])
+DEVICE long long within(long long index, long long n, long long& out_of_range) {
+  index += index < 0 ? n : 0;
+  if (index >= 0 && index < n) return index;
+  out_of_range = 1;
+  return 0;
+}
+
 DEVICE bool isnan(real x) { return x != x; }
 DEVICE bool isfinite(real x) { return __builtin_isfinite(x); }
-DEVICE real fabs(real x) { return __builtin_fabsf(x); }
-DEVICE real fmin(real a, real b) { return __builtin_fminf(a, b); }
+DEVICE bool isfinite(double x) { return __builtin_isfinite(x); }
 DEVICE real log(real x) { return __builtin_logf(x); }
 DEVICE real sqrt(real x) { return __builtin_sqrtf(x); }
 DEVICE double sqrt(double x) { return __builtin_sqrt(x); }
 DEVICE double sin(double x) { return __builtin_sin(x); }
 DEVICE double cos(double x) { return __builtin_cos(x); }
+DEVICE double floor(double x) { return __builtin_floor(x); }
+DEVICE double tanh(double x) { return __builtin_tanh(x); }
 DEVICE double exp(double x) { return __builtin_exp(x); }
 DEVICE double log(double x) { return __builtin_log(x); }
 
@@ -132,8 +141,10 @@ DEVICE T fold(const T (&parts)[WIDTH], Combine combine) {
 
 // Keeps one result for each lane of four vectors, so that no addition waits for the one before.
 // What is left goes a vector at a time, and the last vector has lanes to spare.
-template <typename T, typename Term, typename Combine>
-DEVICE T reduce(int count, T neutral, Term term, Combine combine) {
+template <typename Combine, typename T, typename Term>
+DEVICE T reduce(int count, Term term) {
+  const Combine combine{};
+  const T neutral = Combine::template neutral<T>();
   T lanes[LANES];
   int start = 0;
   IN_LANES(j, LANES) lanes[j] = neutral;
@@ -150,23 +161,6 @@ DEVICE T reduce(int count, T neutral, Term term, Combine combine) {
   if (start < count)
     IN_LANES(j, LANES) lanes[j] = combine(lanes[j], start + j < count ? T(term(start + j)) : neutral);
   return fold(lanes, combine);
-}
-
-template <typename Term>
-DEVICE auto sum_over(int count, Term term) {
-  typedef decltype(term(0) + 0) T;
-  return reduce(count, T(0), term, [](T a, T b) { return a + b; });
-}
-
-template <typename Term>
-DEVICE double flat_sum(long long count, Term term) {
-  long long first = this_row() * FLAT_BLOCK;
-  return sum_over(least(FLAT_BLOCK, count - first), [&](int j) { return term(first + j); });
-}
-
-template <typename Term>
-DEVICE real max_over(int count, Term term) {
-  return reduce(count, minus_infinity(), term, [](real a, real b) { return b > a ? b : a; });
 }
 
 template <typename Test>
@@ -187,12 +181,12 @@ DEVICE void each_largest(int count, int k, Term term, Take take) {
   int size = (count + PARTS * UNIT - 1) / (PARTS * UNIT) * UNIT;
   auto top_of = [&](int part) {
     int start = part * size;
-    return max_over(least(size, count - start), [&](int j) { return term(start + j); });
+    return reduce<Max, real>(least(size, count - start), [&](int j) { return term(start + j); });
   };
   real tops[PARTS];
   for (int part = 0; part < PARTS; part++) tops[part] = top_of(part);
   for (int rank = 0; rank < k; rank++) {
-    real top = max_over(PARTS, [&](int part) { return tops[part]; });
+    real top = reduce<Max, real>(PARTS, [&](int part) { return tops[part]; });
     int part = first_where(0, PARTS, [&](int part) { return tops[part] == top; });
     take(rank, first_where(part * size, count, [&](int j) { return term(j) == top; }), top);
     tops[part] = top_of(part);
@@ -210,37 +204,42 @@ DEVICE Four fold_four(const real (&lanes)[4][LANES]) {
   return pairs(pairs(x[0], x[1]), pairs(x[2], x[3]));
 }
 
-template <typename Term, typename Take>
-DEVICE void each_sum(int count, int terms, Term term, Take take) {
-  int s = 0;
-  for (; terms % LANES == 0 && s + 4 <= count; s += 4) {
-    real lanes[4][LANES];
-    EACH_VECTOR(v, 4) IN_LANES(j, LANES) lanes[v][j] = 0;
-    for (int start = 0; start < terms; start += LANES)
-      EACH_VECTOR(v, 4) IN_LANES(j, LANES) lanes[v][j] += term(s + v, start + j);
-    Four sums = fold_four(lanes);
-    EACH_VECTOR(v, 4) take(s + v, sums[v]);
+template <typename Combine, typename T, typename Term, typename Take>
+DEVICE void reduce_rows(int rows, int columns, Term term, Take take) {
+  int i = 0;
+  if constexpr (__is_same(Combine, Sum) && __is_same(T, real)) {
+    for (; columns % LANES == 0 && i + 4 <= rows; i += 4) {
+      real lanes[4][LANES];
+      EACH_VECTOR(v, 4) IN_LANES(j, LANES) lanes[v][j] = 0;
+      for (int start = 0; start < columns; start += LANES)
+        EACH_VECTOR(v, 4) IN_LANES(j, LANES) lanes[v][j] += term(i + v, start + j);
+      Four sums = fold_four(lanes);
+      EACH_VECTOR(v, 4) take(i + v, sums[v]);
+    }
   }
-  for (; s < count; s++) take(s, sum_over(terms, [&](int j) { return term(s, j); }));
+  for (; i < rows; i++) take(i, reduce<Combine, T>(columns, [&](int j) { return term(i, j); }));
 }
 
-// The sums of so many vectors of columns from `start` on. They stay in registers.
-template <int WIDTH, typename Term, typename Take>
-DEVICE void sum_vectors(int start, int terms, Term term, Take take) {
-  real sums[WIDTH][LANES];
-  EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) sums[v][j] = 0;
-  for (int s = 0; s < terms; s++)
-    EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) sums[v][j] += term(s, start + v * LANES + j);
-  EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) take(start + v * LANES + j, sums[v][j]);
+// Reduces so many vectors of columns from `start` on. The results stay in registers.
+template <int WIDTH, typename Combine, typename T, typename Term, typename Take>
+DEVICE void reduce_vectors(int start, int rows, Term term, Take take) {
+  T found[WIDTH][LANES];
+  EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) found[v][j] = Combine::template neutral<T>();
+  for (int i = 0; i < rows; i++)
+    EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES)
+      found[v][j] = Combine()(found[v][j], term(i, start + v * LANES + j));
+  EACH_VECTOR(v, WIDTH) IN_LANES(j, LANES) take(start + v * LANES + j, found[v][j]);
 }
 
-template <typename Term, typename Take>
-DEVICE void column_sums(int count, int terms, Term term, Take take) {
+template <typename Combine, typename T, typename Term, typename Take>
+DEVICE void reduce_columns(int rows, int columns, Term term, Take take) {
   int start = 0;
-  for (; start + 4 * LANES <= count; start += 4 * LANES) sum_vectors<4>(start, terms, term, take);
-  for (; start + 2 * LANES <= count; start += 2 * LANES) sum_vectors<2>(start, terms, term, take);
-  real sums[2 * LANES] = {};
-  for (int s = 0; s < terms && start < count; s++)
-    FOR_COLUMNS(j, count - start) sums[j] += term(s, start + j);
-  FOR_COLUMNS(j, count - start) take(start + j, sums[j]);
+  for (; start + 4 * LANES <= columns; start += 4 * LANES)
+    reduce_vectors<4, Combine, T>(start, rows, term, take);
+  for (; start + 2 * LANES <= columns; start += 2 * LANES)
+    reduce_vectors<2, Combine, T>(start, rows, term, take);
+  for (; start < columns; start += LANES)
+    reduce_vectors<1, Combine, T>(
+        start, rows, [&](int i, int j) { return j < columns ? T(term(i, j)) : T(0); },
+        [&](int j, T value) { if (j < columns) take(j, value); });
 }

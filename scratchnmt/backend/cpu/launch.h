@@ -1,4 +1,4 @@
-// Running a kernel of ../kernels as an operation: one call for each row.
+// Running a hand-written kernel of ../kernels as an operation: one call for each row.
 
 template <auto kernel>
 struct Launch;
@@ -7,15 +7,15 @@ template <typename... Parameters, void (*kernel)(Parameters...)>
 struct Launch<kernel> {
   static void rows(const Operation* operation, int first, int last) {
     Arguments arguments(operation);
-    Rows{operation->live, int(operation->rows_each), first, last, arguments.template read<Parameters>()...};
+    Rows{first, last, arguments.template read<Parameters>()...};
   }
 
   // A constructor, since only braces promise to read the arguments from left to right.
   struct Rows {
-    DEVICE Rows(const int* live, int rows_each, int first, int last, Parameters... parameters) {
+    DEVICE Rows(int first, int last, Parameters... parameters) {
       for (int row = first; row < last; row++) {
         current_row = row;
-        if (!live || live[row / rows_each]) kernel(parameters...);
+        kernel(parameters...);
       }
     }
   };

@@ -3,19 +3,15 @@
 // An operation is cut into tasks. Each thread starts on its own share, whose data is likely to be
 // in its cache, and then takes what the others have left. So nobody waits for a thread that the
 // system has put aside, and no result depends on the number of threads.
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
-
-#ifdef _WIN32
-#define EXPORT extern "C" __declspec(dllexport)
-#else
-#define EXPORT extern "C" __attribute__((visibility("default")))
-#endif
 
 namespace pool {
 
@@ -106,6 +102,17 @@ static void share_out(int tasks, void (*run)(const void*, int), const void* clos
   while (!wait_awake([] { return state.unfinished == 0; })) std::this_thread::sleep_for(PATIENCE / 10);
 }
 
+// Memory of this thread's own, which lasts until it asks again.
+static char* scratch(size_t size) {
+  static thread_local char* memory;  // no class: MinGW cannot destroy a thread's objects safely
+  static thread_local size_t held;
+  if (size > held) {
+    free(memory);
+    if (!(memory = (char*)malloc((held = 2 * size) + 64))) abort();
+  }
+  return memory + (-(size_t)memory & 63);
+}
+
 // Calls task(0) to task(tasks - 1), and returns when all have returned.
 template <typename Task>
 static void for_each(int tasks, const Task& task) {
@@ -128,13 +135,16 @@ static void for_rows(long long count, long long elements, const Part& part) {
 
 }  // namespace pool
 
-// What operations.py writes. The operation's own arguments follow, in 8 bytes or a View each.
+// The header that device.py writes. The operation's own arguments follow, in 8 bytes or a View each.
 struct Operation {
   void (*run)(const Operation*);
   long long size;            // in bytes, with the arguments
   long long rows, elements;  // how much work it is
+  void (*kernel)(long long* p, char* scratch, int first, int last);  // if it is a generated one
+  long long scratch;         // bytes
   const int* live;           // null, or 0 for each hypothesis that is not needed
   long long rows_each;       // how many rows in a run belong to one hypothesis
+  long long out_of_range;    // a kernel sets this, as p[-1], if it has met such an index
 };
 
 // Reads an operation's arguments in order.
@@ -152,8 +162,23 @@ struct Arguments {
   }
 };
 
-// Returns false if memory ran out.
-EXPORT bool run_operations(const char* list, long long size, int threads) try {
+EXPORT void run_generated(const Operation* operation) {
+  pool::for_rows(operation->rows, operation->elements, [&](int first, int last) {
+    auto run = [&, scratch = pool::scratch(operation->scratch)](int from, int to) {
+      operation->kernel((long long*)(operation + 1), scratch, from, to);
+    };
+    if (!operation->live) return run(first, last);
+    for (int row = first, each = operation->rows_each; row < last;) {
+      int hypothesis = row / each, end = std::min(last, (hypothesis + 1) * each);
+      if (operation->live[hypothesis]) run(row, end);
+      row = end;
+    }
+  });
+}
+
+enum Outcome { FINE, OUT_OF_MEMORY, OUT_OF_RANGE };
+
+EXPORT int run_operations(char* list, long long size, int threads) try {
   std::lock_guard<std::mutex> held(pool::state.in_use);
   [[maybe_unused]] pool::FlushToZero fast;
   pool::state.threads.store(threads < pool::MOST_THREADS ? threads : pool::MOST_THREADS);
@@ -162,9 +187,12 @@ EXPORT bool run_operations(const char* list, long long size, int threads) try {
       std::thread(pool::work, started + 1).detach();
   } catch (...) {  // the threads that there are will take the missing ones' shares
   }
-  for (const char* end = list + size; list < end; list += ((const Operation*)list)->size)
-    ((const Operation*)list)->run((const Operation*)list);
-  return true;
+  for (char* end = list + size; list < end; list += ((Operation*)list)->size) {
+    Operation* operation = (Operation*)list;
+    operation->run(operation);
+    if (std::exchange(operation->out_of_range, 0)) return OUT_OF_RANGE;
+  }
+  return FINE;
 } catch (const std::bad_alloc&) {
-  return false;
+  return OUT_OF_MEMORY;
 }

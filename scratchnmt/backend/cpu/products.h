@@ -1,4 +1,4 @@
-// Matrix products, out = a b or out += a b, for stacks of matrices.
+// Matrix products, out = a b or out += a b.
 //
 // `pack` copies b into panels of PANEL columns, in the order in which `multiply` reads them. BLAS
 // does the same inside every call. Here weights are packed once, and serve a whole time loop.
@@ -23,8 +23,8 @@ struct Packed {
 
   int depth() const { return parts(K, parts(K, DEPTH)); }  // of every slab but the last
 
-  float* panel(int matrix, int k, int depth, int index) const {
-    return data + (((long long)matrix * K + k) * panels + (long long)index * depth) * PANEL;
+  float* panel(int k, int depth, int index) const {
+    return data + ((long long)k * panels + (long long)index * depth) * PANEL;
   }
 };
 
@@ -45,29 +45,29 @@ DEVICE void transpose_four(const float* from, long long stride, int count, float
     for (int j = 0; j < 4; j++) to[i * pitch + j] = from[j * stride + i];
 }
 
-// Arguments: b (stack, K, N), and where to put it.
+// Arguments: b (K, N), and where to put it.
 EXPORT void run_pack(const Operation* operation) {
   Arguments arguments(operation);
   Reals b = arguments.read<Reals>();
-  const Packed packed{arguments.read<float*>(), b.shape[1], parts(b.shape[2], PANEL)};
+  const Packed packed{arguments.read<Reals>().data, b.shape[0], parts(b.shape[1], PANEL)};
   const int slabs = parts(packed.K, packed.depth()), GROUP = 8, groups = parts(packed.panels, GROUP);
-  const long long down = b.strides[1], across = b.strides[2];
+  const long long down = b.strides[0], across = b.strides[1];
 
-  pool::for_rows(b.shape[0] * slabs * groups, operation->elements, [&](int first, int last) {
+  pool::for_rows(slabs * groups, (long long)b.shape[0] * b.shape[1], [&](int first, int last) {
     for (int job = first; job < last; job++) {
-      int matrix = job / groups / slabs, k = job / groups % slabs * packed.depth();
+      int k = job / groups * packed.depth();
       int depth = least(packed.depth(), packed.K - k), start = job % groups * GROUP;
       int stop = least(start + GROUP, packed.panels);
-      const float* slab = b.data + matrix * b.strides[0] + k * down;
-      int whole = across == 1 ? least(stop, b.shape[2] / PANEL) : start;
+      const float* slab = b.data + k * down;
+      int whole = across == 1 ? least(stop, b.shape[1] / PANEL) : start;
       for (int i = 0; i < depth; i++)  // contiguous rows are read from end to end
         for (int index = start; index < whole; index++)
-          __builtin_memcpy(packed.panel(matrix, k, depth, index) + i * PANEL,
+          __builtin_memcpy(packed.panel(k, depth, index) + i * PANEL,
                            slab + i * down + index * PANEL, sizeof(float) * PANEL);
       for (int index = whole; index < stop; index++) {
-        float* to = packed.panel(matrix, k, depth, index);
+        float* to = packed.panel(k, depth, index);
         const float* from = slab + index * PANEL * across;
-        int width = least(PANEL, b.shape[2] - index * PANEL);
+        int width = least(PANEL, b.shape[1] - index * PANEL);
         if (width < PANEL) __builtin_memset(to, 0, sizeof(float) * PANEL * depth);
         int j = 0;
         for (; down == 1 && j + 4 <= width; j += 4)
@@ -127,32 +127,31 @@ constexpr decltype(&multiply_tile<1, STEP>) TILES[] = {
     multiply_tile<1, STEP>, multiply_tile<2, STEP>, multiply_tile<3, STEP>,
     multiply_tile<4, STEP>, multiply_tile<5, STEP>, multiply_tile<6, STEP>};
 
-// One matrix's `count` rows of the result, in the panels from `first` to `last`.
+// `count` rows of the result, in the panels from `first` to `last`.
 static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bool accumulate,
-                           int matrix, const int* rows, int count, int first, int last) {
+                           const int* rows, int count, int first, int last) {
   const int MOST = BLOCK_ROWS / TILE_ROWS, STEP = 8, tiles = parts(count, TILE_ROWS);
-  const bool by_rows = a.strides[2] == 1, dense = a.strides[1] == 1 && rows[count - 1] - rows[0] < count;
+  const bool by_rows = a.strides[1] == 1, dense = a.strides[0] == 1 && rows[count - 1] - rows[0] < count;
   const int SPACING = DEPTH * STEP + 16;  // not a power of two, which would crowd the cache
-  static thread_local std::vector<float> room(MOST * SPACING);  // of an a that is transposed
-  float* const copy = room.data();
+  float* const copy = (float*)pool::scratch(sizeof(float) * MOST * SPACING);  // of a transposed a
   Tile tile[MOST];
   for (int k = 0; k < b.K; k += b.depth()) {
     int depth = least(b.depth(), b.K - k);
-    const float* slab = a.data + matrix * a.strides[0] + k * a.strides[2];
+    const float* slab = a.data + k * a.strides[1];
     for (int t = 0; t < tiles; t++) {  // tiles of nearly equal height keep the registers busy
       int start = count * t / tiles;
       tile[t].rows = count * (t + 1) / tiles - start;
       for (int r = 0; r < tile[t].rows; r++) {
-        tile[t].a[r] = slab + rows[start + r] * a.strides[1];
-        tile[t].out[r] = &out(matrix, rows[start + r], 0);
+        tile[t].a[r] = slab + rows[start + r] * a.strides[0];
+        tile[t].out[r] = &out(rows[start + r], 0);
       }
     }
     if (!by_rows) {
       float* to = copy;
       for (int i = 0; i < depth; i++, to += STEP) {
-        long long across = i * a.strides[2];
+        long long across = i * a.strides[1];
         for (int t = 0; t < tiles; t++) {
-          if (t % 2 == 0) __builtin_prefetch(tile[t].a[0] + across + 8 * a.strides[2]);
+          if (t % 2 == 0) __builtin_prefetch(tile[t].a[0] + across + 8 * a.strides[1]);
           float* place = to + t * SPACING;
           if (dense && t + 2 < tiles)  // copying a few too many is faster, and stays inside a
             __builtin_memcpy(place, tile[t].a[0] + across, sizeof(float) * STEP);
@@ -163,8 +162,8 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
       for (int t = 0; t < tiles; t++) tile[t].a[0] = copy + t * SPACING;
     }
     for (int index = first; index < last; index++) {
-      const float* panel = b.panel(matrix, k, depth, index);
-      int column = index * PANEL, width = least(PANEL, out.shape[2] - column);
+      const float* panel = b.panel(k, depth, index);
+      int column = index * PANEL, width = least(PANEL, out.shape[1] - column);
       for (int t = 0; t < tiles; t++) {  // the first four tiles fetch the next panel between them
         const float* ahead = panel + (depth + least(t, 3) * (depth / 4)) * PANEL;
         (by_rows ? TILES<1> : TILES<STEP>)[tile[t].rows - 1](tile[t], panel, depth, column, width,
@@ -174,66 +173,57 @@ static void multiply_block(const Reals& a, const Packed& b, const Reals& out, bo
   }
 }
 
-// Some rows of the result, for every matrix of the stack.
+// Some rows of the result.
 static void multiply_rows(const Reals& a, const Packed& b, const Reals& out, bool accumulate,
                           const std::vector<int>& rows) {
   const long long count = rows.size(), tiles = parts(count, TILE_ROWS);
   if (count == 0) return;
   // Each strip of columns would copy a transposed a anew, so such a product is cut by rows first.
-  const bool copied = a.strides[2] != 1;
-  const long long work = a.shape[0] * count * b.K * b.panels * PANEL;
-  const int wanted = parts(pool::tasks_for(work, 100000, copied ? 2 : 8), a.shape[0]);
+  const bool copied = a.strides[1] != 1;
+  const int wanted = pool::tasks_for(count * b.K * b.panels * PANEL, 100000, copied ? 2 : 8);
   int blocks = parts(count, BLOCK_ROWS);
   if (copied && blocks < wanted) blocks = least(wanted, parts(tiles, 4));
-  const int pieces = a.shape[0] * blocks, strips = least(b.panels, parts(wanted, blocks));
+  const int strips = least(b.panels, parts(wanted, blocks));
   auto row_of = [&](int block) { return least(count, tiles * block / blocks * TILE_ROWS); };
-  pool::for_each(pieces * strips, [&](int task) {
-    int block = task % blocks, strip = task / blocks % strips, matrix = task / blocks / strips;
-    multiply_block(a, b, out, accumulate, matrix, &rows[row_of(block)],
-                   row_of(block + 1) - row_of(block), b.panels * strip / strips,
-                   b.panels * (strip + 1) / strips);
+  pool::for_each(blocks * strips, [&](int task) {
+    int block = task % blocks, strip = task / blocks;
+    multiply_block(a, b, out, accumulate, &rows[row_of(block)], row_of(block + 1) - row_of(block),
+                   b.panels * strip / strips, b.panels * (strip + 1) / strips);
   });
 }
 
-// Hypotheses with one parent have the same state, so a search multiplies it only once for them.
-static void add_distinct_rows(const Reals& a, const Packed& b, const Reals& out,
-                              const std::vector<int>& rows) {
-  const int LOOK_BACK = 8, N = out.shape[2];
-  std::vector<int> distinct, twins;
-  for (int row : rows) {
-    int twin = row;
-    for (int back = 1; back <= least<int>(LOOK_BACK, distinct.size()) && twin == row; back++)
-      if (int other = distinct.end()[-back]; !__builtin_memcmp(&a(0, other, 0), &a(0, row, 0), 4 * b.K))
-        twin = other;
-    if (twin == row) distinct.push_back(row);
-    twins.push_back(twin);
-  }
-  static std::vector<float> room;
-  if (room.size() < (size_t)out.shape[1] * N) room.resize((size_t)out.shape[1] * N);
-  const Reals product{room.data(), {0, N, 1}, {1, out.shape[1], N}};
-  multiply_rows(a, b, product, false, distinct);
-  pool::for_rows(rows.size(), rows.size() * N, [&](int first, int last) {
-    for (int n = first; n < last; n++) {
-      float *to = &out(0, rows[n], 0), *from = &product(0, twins[n], 0);
-      FOR_COLUMNS(j, N) to[j] += from[j];
+// The rows of a product that have to be computed. In a search those are the live hypotheses', and
+// of several with one parent, and so with the same state, only the first.
+struct WantedRows {
+  std::vector<int> distinct;
+  std::vector<std::pair<int, int>> twins;  // a row, and the earlier one that it equals
+
+  WantedRows(const Reals& a, const int* live) {
+    const int LOOK_BACK = live && a.strides[1] == 1 ? 8 : 0;
+    for (int row = 0; row < a.shape[0]; row++) {
+      if (live && !live[row]) continue;
+      auto first = distinct.end() - least<int>(LOOK_BACK, distinct.size());
+      auto twin = std::find_if(first, distinct.end(), [&](int other) {
+        return a(other, 0) == a(row, 0) && !__builtin_memcmp(&a(other, 0), &a(row, 0), 4 * a.shape[1]);
+      });
+      twin == distinct.end() ? distinct.push_back(row) : twins.push_back({row, *twin});
     }
-  });
-}
+  }
 
-// Arguments: a (stack, M, K), the packed b, out (stack, M, N) and whether to add to it.
+  void copy_twins(const Reals& out) const {
+    pool::for_rows(twins.size(), twins.size() * out.shape[1], [&](int first, int last) {
+      for (int n = first; n < last; n++)
+        __builtin_memcpy(&out(twins[n].first, 0), &out(twins[n].second, 0), 4 * out.shape[1]);
+    });
+  }
+};
+
+// Arguments: a (M, K), the packed b, out (M, N) and whether to add to it.
 EXPORT void run_multiply(const Operation* operation) {
   Arguments arguments(operation);
-  const Reals a = arguments.read<Reals>();
-  float* const data = arguments.read<float*>();
-  const Reals out = arguments.read<Reals>();
-  const bool accumulate = arguments.read<int>();
-  const Packed b{data, a.shape[2], parts(out.shape[2], PANEL)};
-
-  std::vector<int> rows;
-  for (int row = 0; row < a.shape[1]; row++)
-    if (!operation->live || operation->live[row]) rows.push_back(row);
-  if (operation->live && accumulate && a.strides[2] == 1)
-    add_distinct_rows(a, b, out, rows);
-  else
-    multiply_rows(a, b, out, accumulate, rows);
+  const Reals a = arguments.read<Reals>(), b = arguments.read<Reals>(), out = arguments.read<Reals>();
+  const WantedRows rows(a, operation->live);
+  const Packed packed{b.data, a.shape[1], parts(out.shape[1], PANEL)};
+  multiply_rows(a, packed, out, arguments.read<Number>(), rows.distinct);
+  rows.copy_twins(out);
 }

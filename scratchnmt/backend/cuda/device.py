@@ -8,37 +8,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from scratchnmt.backend.choose import summary
-from scratchnmt.backend.cuda.copies import Copies
-from scratchnmt.backend.cuda.graphs import Replayed
-from scratchnmt.backend.cuda.launch import Kernels
-from scratchnmt.backend.cuda.memory import memory_errors
-from scratchnmt.backend.cuda.products import Products
+from scratchnmt.backend.cuda.graphs import Inputs, Replayed, Uploads
+from scratchnmt.backend.cuda.kernels import Kernels
+from scratchnmt.backend.cuda.layout import describe
+from scratchnmt.backend.cuda.memory import PrivatePool, memory_errors
+from scratchnmt.backend.cuda.products import HALVES, Products, rounded
 from scratchnmt.backend.cuda.streams import Streams
-from scratchnmt.backend.device import Array, Device
+from scratchnmt.backend.device import Array
+from scratchnmt.backend.fusion.device import FusingDevice, Launcher
+from scratchnmt.backend.fusion.library import LibraryCall
+from scratchnmt.backend.fusion.program import Builder
+from scratchnmt.backend.fusion.trace import current_trace
+from scratchnmt.backend.fusion.traced import Traced
+from scratchnmt.errors import summary
 
 log = logging.getLogger("scratchnmt")
 
 
-class CudaDevice(Device):
+class CudaDevice(FusingDevice):
     """One card. `cupy` and `cublas` are the modules `cupy` and `nvmath.bindings.cublas`."""
 
     name = "gpu"
     kernels_in_use = "cuda"
     steps_between_reads = 4
     graphs = True
-    """Whether `graph` records. A recording that fails turns it off."""
+    """Whether programs are recorded as CUDA graphs. A recording that fails turns it off."""
 
     @memory_errors()
     def __init__(self, cupy: Any, cublas: Any, precision: str, index: int = 0) -> None:
+        super().__init__()
         self.cupy, self.precision, self.index = cupy, precision, index
         self.card = cupy.cuda.Device(index)
         self.card.use()
         self.properties = cupy.cuda.runtime.getDeviceProperties(index)
         self.streams = Streams(cupy)
-        self.copies = Copies(cupy)
-        self.kernels = Kernels(cupy, self.copies, fp16=precision == "fp16")
-        self.products = Products(cupy, cublas, self.kernels, self.streams.all, precision)
+        self.kernels = Kernels(cupy, fp16=precision == "fp16")
+        self.products = Products(cupy, cublas, self.streams.all)
+        self.uploads = Uploads(cupy)
+        self.pool = PrivatePool(cupy, [self.streams.recording])
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -67,11 +74,11 @@ class CudaDevice(Device):
     def unrounded(self) -> Iterator[None]:
         """Multiply in fp32 within a `with` block, with the kernels of the card's own precision."""
         precision = self.precision
-        self.precision = self.products.precision = "fp32"
+        self.precision = "fp32"
         try:
             yield
         finally:
-            self.precision = self.products.precision = precision
+            self.precision = precision
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.cupy.empty(shape, dtype)
@@ -79,26 +86,60 @@ class CudaDevice(Device):
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         return self.cupy.zeros(shape, dtype)
 
-    def operand(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        return self.products.operand(self.empty(shape, dtype))
-
     def from_host(self, array: Array) -> Array:
         return self.cupy.asarray(np.asarray(array, order="C"))
 
     def to_host(self, array: Array) -> Array:
         return self.cupy.asnumpy(array)
 
-    def gemm(self, a: Array, b: Array, out: Array, accumulate: bool) -> None:
-        self.products.gemm(a, b, out, accumulate)
+    def gemm(self, a: Array, b: Array) -> Array:
+        return a @ b
 
-    def fused(self, function: Callable[..., None]) -> Callable[..., None]:
-        return self.kernels.replacement(function)
+    def address(self, array: Any) -> int:
+        return array.data.ptr
 
-    def graph(self, function: Callable[..., None], recordable: bool = True) -> Callable[..., None]:
-        """Any function is recorded if it can be, but only a `recordable` one has operand copies."""
-        if recordable:
-            function = self.copies.keeping_operands()(function)
-        return Replayed(self.cupy, self.streams, function, self.graphs, self.give_up_graphs)
+    def has_kernels_for(self, dtype: np.dtype[Any]) -> bool:
+        return dtype in (np.float32, np.float64)
+
+    def multiply(self, a: Traced, b: Traced, out: Traced) -> None:
+        current_trace().add("multiply", (out,), (self.operand(a), self.operand(b), out, False))
+
+    def operand(self, x: Traced) -> Traced:
+        """A matrix that cuBLAS can address, in the precision that it is to multiply in."""
+        matrix = describe(x.layout)
+        if not (self.precision in HALVES and x.dtype == np.float32):
+            return x if matrix else x.copy()
+        if matrix and matrix.flipped:
+            return self.prepared(x.T, rounded)[:, : len(x)].T
+        return self.prepared(x, rounded)[:, : x.shape[1]]
+
+    def launcher(self, built: Builder) -> Launcher:
+        jobs: list[Any] = []
+        for launch in built.launches:
+            if launch.instruction.operator == "multiply":
+                jobs.append(self.products.job(launch, self.precision))
+            elif launch.source or type(launch.instruction.operator) is str:
+                jobs.append(self.kernels.job(launch))
+            else:
+                jobs.append(LibraryCall.of(launch.instruction))
+
+        def launcher(words: Array, arena: Array, first: int, last: int) -> Callable[[], None]:
+            calls = [j.on(arena) if type(j) is LibraryCall else j(words) for j in jobs[first:last]]
+
+            def run() -> None:
+                for call in calls:
+                    call()
+
+            return run
+
+        return launcher
+
+    def replayed(self, run: Callable[[], None]) -> Callable[[], None]:
+        return Replayed(self.streams, self.pool, run, lambda: self.graphs, self.give_up_graphs)
+
+    def inputs(self, arrays: tuple[Array, ...]) -> tuple[list[Array], Callable[..., None]]:
+        inputs = Inputs(self.cupy, arrays)
+        return inputs.arrays, lambda *arrays: self.uploads.send(arrays, inputs)
 
     def give_up_graphs(self, error: Exception) -> None:
         if self.graphs:
@@ -112,12 +153,6 @@ class CudaDevice(Device):
         """2, 4, 6, ... 32, and from there eight sizes to each doubling: 36, 40, ... 64, 72, ..."""
         step = max(2, 1 << max(0, int(size - 1).bit_length() - 4))
         return -(-size // step) * step
-
-    def together(self, *tasks: Callable[[], Any]) -> list[Any]:
-        return self.streams.together(tasks)
-
-    def mirror(self, weights: Array) -> None:
-        self.products.mirror(weights)
 
     def synchronize(self) -> None:
         self.card.synchronize()

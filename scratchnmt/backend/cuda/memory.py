@@ -21,7 +21,7 @@ def memory_errors() -> Iterator[None]:
 
 
 class PrivatePool:
-    """Memory for the temporary arrays of graphs, which remember addresses and not arrays.
+    """Memory for the arrays that CuPy makes within graphs, which remember addresses and not arrays.
 
     Graphs that never run at the same time can share it, but nothing else may. It borrows from
     CuPy's own pool, so that one limit covers both and memory idle there can serve here.

@@ -1,15 +1,6 @@
 // The search's choices: decoding/choices.py, derivations/10-beam-search.md.
-#include "common.cuh"
-#include "softmax.cuh"
 
 const int EOS = 2;
-
-GRID(per_row, logits)
-KERNEL log_softmax(Reals logits) {
-  int n = this_row(), V = logits.shape[1];
-  real log_total = softmax_of(V, [&](int j) { return logits(n, j); }).log_total();
-  FOR_COLUMNS(j, V) logits(n, j) -= log_total;
-}
 
 // The `forbid` of choices.py, for row n. `left` is how many more pieces it has room for.
 DEVICE void forbid(int n, Reals z, Ints banned, Ints reserved, int owed, int written, int left) {
@@ -38,13 +29,15 @@ DEVICE void forbid_repeats(int n, Reals z, Ints paths, int written, int ngram) {
 }
 
 // Nothing is sorted: the largest logit is found k times, and struck out each time.
+MIRRORS(5c497788d0654b32)
 GRID(per_row, logits)
 KERNEL top_k(Reals logits, Ints live, Ints banned, Ints reserved, Ints owed, Ints written,
-             Ints limits, Ints paths, int ngram, Ints candidates, Reals log_p) {
+             Ints limits, Ints paths, Number ngram, Ints candidates, Reals log_p) {
   int n = this_row(), V = logits.shape[1];
   if (!live(n)) return;
   auto z = [&](int j) { return logits(n, j); };
-  real log_total = softmax_of(V, z).log_total();
+  real largest = reduce<Max, real>(V, z);
+  real log_total = largest + log(reduce<Sum, real>(V, [&](int j) { return exp(z(j) - largest); }));
   forbid(n, logits, banned, reserved, owed(n), written(n), limits(n) - written(n));
   if (ngram > 0) forbid_repeats(n, logits, paths, written(n), ngram);
   each_largest(V, candidates.shape[1], z, [&](int rank, int best, real top) {
@@ -57,6 +50,7 @@ KERNEL top_k(Reals logits, Ints live, Ints banned, Ints reserved, Ints owed, Int
 
 // One thread serves a sentence. Each slot's candidates are in order, so the next best of all is
 // the best of their heads, and `parents` counts how many each has given until it gets its values.
+MIRRORS(d1cf54458c240e3a)
 GRID(per_row, pieces)
 KERNEL extend_beams(Ints candidates, Reals log_p, Ints reserved, Ints pieces, Doubles totals,
                     Ints live, Ints owed, Ints written, Ints room, Ints parents, Doubles history) {
@@ -88,10 +82,4 @@ KERNEL extend_beams(Ints candidates, Reals log_p, Ints reserved, Ints pieces, Do
     room(a, slot) -= ended;
     written(a, slot) += 1;
   }
-}
-
-GRID(per_element, out)
-KERNEL extend_paths(Ints paths, Ints parents, Ints pieces, Ints written, Ints out) {
-  int n = this_row(), parent = parents(n), piece = pieces(n), newest = written(n) - 1;
-  FOR_COLUMNS(t, out.shape[1]) out(n, t) = t == newest ? piece : paths(parent, t);
 }

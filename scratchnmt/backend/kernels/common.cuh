@@ -1,38 +1,62 @@
-// What every kernel is written with. Read this file first.
+// What every kernel is written with, whether by ../fusion/source.py or by hand. Read this file first.
 //
-// A kernel has the name and the arguments of the @fusable function that it replaces. The same text
-// is compiled for a GPU after gpu.cuh, and for the CPU after ../cpu/cpu.h. `real` is float or double.
+// The same text is compiled for a GPU with gpu.cuh, and for the CPU with ../cpu/cpu.h. A kernel is
+// the work for one row. On a GPU a block of threads does that work, and on the CPU one thread does
+// it with vector instructions. Each device's header therefore defines, in its own way:
 //
-// A kernel is the work for one row of the argument that its GRID line names, or for one stretch of a
-// flat array. On a GPU a block of threads does that work, and on the CPU one thread does it with
-// vector instructions. Each device's header therefore defines, in its own way:
-//
-//   this_row()                   the number of the row
-//   FOR_COLUMNS(j, count)        a loop whose turns are independent
-//   FOR_FLAT(n, count)           the same, over this block's part of a long array
-//   sum_over(count, term)        the sum of term(j), which every thread gets
-//   max_over(count, term)        the largest; a NaN is passed over
+//   each_column(count, body)     body(j) for each j, in any order; FOR_COLUMNS is the same as a macro
+//   reduce<Sum, T>(count, term)  the sum of term(j), which every thread gets; also Max and Min
+//   reduce_rows<Sum, T>(rows, columns, term, take)     take(i, the sum of term(i, j) over j)
+//   reduce_columns<Sum, T>(rows, columns, term, take)  take(j, the sum of term(i, j) over i)
 //   first_where(from, to, test)  the first j that passes the test, or `to`
-//   each_sum(count, terms, term, take)     take(s, the sum of term(s, j) over j), for s < count
-//   column_sums(count, terms, term, take)  take(j, the sum of term(s, j) over s), for j < count
-//   each_largest(count, k, term, take)     take(rank, j, term(j)) for the k largest, on one thread;
-//                                          `take` must make term(j) minus infinity
-//   prefetch(first, count)       a hint that these numbers will soon be read
+//   each_largest(count, k, term, take)  take(rank, j, term(j)) for the k largest, on one thread;
+//                                       `take` must make term(j) minus infinity
 //   is_leader()                  true for one thread of the block
 //   wait_for_block()             lets each thread read what the others have written
 //
 // Every sum is taken in a fixed order, so a run repeats to the last bit.
 //
-// The GRID line says how a GPU spreads its threads. per_element may give a row several blocks, and
-// so allows FOR_COLUMNS only. per_row gives it one block, and per_query one very wide block.
+// A hand-written kernel takes `View`s and `Number`s, and asks for this_row(). Its GRID line names the
+// argument whose rows, or whose strips of columns, are its rows. `real` is float or double.
 
 #define GRID(arrangement, argument)
+#define MIRRORS(digest)
 
+DEVICE real minus_infinity() { return -INFINITE; }
+
+struct Sum {
+  template <typename T> static DEVICE T neutral() { return 0; }
+  template <typename T> DEVICE T operator()(T a, T b) const { return a + b; }
+};
+
+struct Min {  // as in Max, a NaN is passed over
+  template <typename T> static DEVICE T neutral() {
+    if constexpr (T(0.5) != 0) return -minus_infinity();
+    else return sizeof(T) == 8 ? T(~0ull >> 1) : T(~0u >> (T(-1) < 0));
+  }
+  template <typename T> DEVICE T operator()(T a, T b) const { return b < a ? b : a; }
+};
+
+struct Max {
+  template <typename T> static DEVICE T neutral() {
+    if constexpr (T(-1) > 0) return 0;
+    else return -Min::neutral<T>() - 1;
+  }
+  template <typename T> DEVICE T operator()(T a, T b) const { return b > a ? b : a; }
+};
+
+// The device's header comes here.
+
+typedef long long Number;
 typedef View<real> Reals;
-typedef View<real> Operands;  // an output that a product will read; write it with `store`
 typedef View<double> Doubles;
 typedef View<int> Ints;
-typedef View<unsigned> Unsigneds;
-typedef View<unsigned short> Halves;
 
-DEVICE real sigmoid(real x) { return 1 / (1 + exp(-x)); }
+template <typename T>
+DEVICE T floor_divide(T a, T b) { return b ? a / b - (a % b && (a < 0) != (b < 0)) : 0; }
+
+template <typename T>
+DEVICE T log_add_exp(T a, T b) {
+  const T high = a < b ? b : a, low = a < b ? a : b;
+  return high + log(1 + exp(a == b ? T(0) : low - high));
+}

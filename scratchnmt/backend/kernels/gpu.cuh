@@ -1,13 +1,11 @@
 // The words of common.cuh, for a GPU. Threads come in blocks, and a block in warps of 32.
 
 #define KERNEL extern "C" __global__ void __launch_bounds__(1024)
-#define DEVICE __device__ inline
 
 // An array of up to four axes, which may be a slice or a transpose. Strides count elements.
 template <typename T>
 struct View {
-  T* data;               // null where Python passed None
-  unsigned short* copy;  // the same elements in 16 bits, or null
+  T* data;
   long long strides[4];
   int shape[4];
 
@@ -34,15 +32,22 @@ DEVICE unsigned short rounded(float x) {
 #endif
 }
 
-// x(place) = value. A product in 16 bits then finds its input rounded already.
-template <typename... Place>
-DEVICE void store(const View<real>& x, real value, Place... place) {
-  real& element = x(place...);
-  element = value;
-  if (x.copy) x.copy[&element - x.data] = rounded(value);
+// The arguments of a generated kernel.
+template <int COUNT>
+struct Words {
+  long long at[COUNT];
+};
+
+DEVICE double as_double(long long bits) { return __longlong_as_double(bits); }
+
+// An index from -n to n - 1, as one from 0. As in CuPy, no other is reported; it stands for 0.
+#define WITHIN(index, n) within(index, n)
+DEVICE long long within(long long index, long long n) {
+  index += index < 0 ? n : 0;
+  return index >= 0 && index < n ? index : 0;
 }
 
-const int WARP = 32;
+const int WARP = 32, STRIP = WARP;
 #define ALL_LANES 0xffffffffu
 
 DEVICE int this_row() { return blockIdx.x; }
@@ -51,25 +56,13 @@ DEVICE int this_warp() { return threadIdx.x / WARP; }
 DEVICE int warp_count() { return blockDim.x / WARP; }
 DEVICE bool is_leader() { return threadIdx.x == 0; }
 DEVICE void wait_for_block() { __syncthreads(); }
-DEVICE void prefetch(const real*, int) {}  // other warps work while one waits for memory
-DEVICE real minus_infinity() { return -__int_as_float(0x7f800000); }
 
-#define FOR_COLUMNS(j, count) \
-  for (int j = blockIdx.y * blockDim.x + threadIdx.x; j < (count); j += gridDim.y * blockDim.x)
+#define FOR_COLUMNS(j, count) for (int j = threadIdx.x; j < (count); j += blockDim.x)
 
-#define FOR_FLAT(n, count)                                                          \
-  for (long long n = (long long)blockIdx.x * blockDim.x + threadIdx.x; n < (count); \
-       n += (long long)gridDim.x * blockDim.x)
-
-struct Sum {
-  template <typename T>
-  DEVICE T operator()(T a, T b) const { return a + b; }
-};
-
-struct Max {
-  template <typename T>
-  DEVICE T operator()(T a, T b) const { return b > a ? b : a; }
-};
+template <typename Body>
+DEVICE void each_column(int count, Body body) {
+  FOR_COLUMNS(j, count) body(j);
+}
 
 // Combines one value from each lane. Lanes 16 apart exchange values, then lanes 8 apart, and so
 // on, until all hold the result.
@@ -91,26 +84,12 @@ __device__ T block_reduce(T x, Combine combine, T neutral) {
   return warp_reduce(this_lane() < warp_count() ? of_warp[this_lane()] : neutral, combine);
 }
 
-template <typename Term>
-DEVICE auto sum_over(int count, Term term) {
-  decltype(term(0) + 0) sum = 0, zero = 0;
-  FOR_COLUMNS(j, count) sum += term(j);
-  return block_reduce(sum, Sum(), zero);
-}
-
-// The sum of term(n) over this block's part of a long array.
-template <typename Term>
-DEVICE double flat_sum(long long count, Term term) {
-  real sum = 0;
-  FOR_FLAT(n, count) sum += term(n);
-  return block_reduce(double(sum), Sum(), 0.0);
-}
-
-template <typename Term>
-DEVICE real max_over(int count, Term term) {
-  real top = minus_infinity();
-  FOR_COLUMNS(j, count) top = Max()(top, real(term(j)));
-  return block_reduce(top, Max(), minus_infinity());
+template <typename Combine, typename T, typename Term>
+DEVICE T reduce(int count, Term term) {
+  const T neutral = Combine::template neutral<T>();
+  T found = neutral;
+  FOR_COLUMNS(j, count) found = Combine()(found, T(term(j)));
+  return block_reduce(found, Combine(), neutral);
 }
 
 template <typename Test>
@@ -124,32 +103,51 @@ template <typename Term, typename Take>
 DEVICE void each_largest(int count, int k, Term term, Take take) {
   for (int rank = 0; rank < k; rank++) {
     wait_for_block();  // what was struck out is gone for every thread
-    real top = max_over(count, term);
+    real top = reduce<Max, real>(count, term);
     int best = first_where(0, count, [&](int j) { return term(j) == top; });
     if (is_leader()) take(rank, best, top);
   }
 }
 
-// Each warp takes one sum at a time.
-template <typename Term, typename Take>
-DEVICE void each_sum(int count, int terms, Term term, Take take) {
-  for (int s = this_warp(); s < count; s += warp_count()) {
-    real sum = 0;
+// Each warp takes one row at a time.
+template <typename Combine, typename T, typename Term, typename Take>
+DEVICE void reduce_rows(int rows, int columns, Term term, Take take) {
+  for (int i = this_warp(); i < rows; i += warp_count()) {
+    T found = Combine::template neutral<T>();
 #pragma unroll 8
-    for (int j = this_lane(); j < terms; j += WARP) sum += term(s, j);
-    sum = warp_reduce(sum, Sum());
-    if (this_lane() == 0) take(s, sum);
+    for (int j = this_lane(); j < columns; j += WARP) found = Combine()(found, T(term(i, j)));
+    found = warp_reduce(found, Combine());
+    if (this_lane() == 0) take(i, found);
   }
-  __syncthreads();
 }
 
-// Each thread takes one sum at a time.
-template <typename Term, typename Take>
-DEVICE void column_sums(int count, int terms, Term term, Take take) {
-  FOR_COLUMNS(j, count) {
-    real sum = 0;
+template <typename T>
+DEVICE T* block_memory() {
+  __shared__ T memory[1024];
+  return memory;
+}
+
+// Each thread takes one column at a time. If there are threads to spare, several share a column.
+template <typename Combine, typename T, typename Term, typename Take>
+DEVICE void reduce_columns(int rows, int columns, Term term, Take take) {
+  auto share = [&](int j, int first, int step) {
+    T found = Combine::template neutral<T>();
 #pragma unroll 8
-    for (int s = 0; s < terms; s++) sum += term(s, j);
-    take(j, sum);
+    for (int i = first; i < rows; i += step) found = Combine()(found, T(term(i, j)));
+    return found;
+  };
+  const int width = (columns + WARP - 1) / WARP * WARP, groups = blockDim.x / width;
+  if (groups < 2) {
+    FOR_COLUMNS(j, columns) take(j, share(j, 0, 1));
+    return;
+  }
+  T* const shares = block_memory<T>();
+  const int j = threadIdx.x % width, group = threadIdx.x / width;
+  if (j < columns && group < groups) shares[threadIdx.x] = share(j, group, groups);
+  __syncthreads();
+  if (j < columns && group == 0) {
+    T found = shares[j];
+    for (int other = 1; other < groups; other++) found = Combine()(found, shares[other * width + j]);
+    take(j, found);
   }
 }

@@ -1,7 +1,8 @@
 """The backward pass over one pair: its values, where each step's gradient goes, and a check."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,13 +11,14 @@ from scratchnmt.backend.fixed import setting
 from scratchnmt.backend.ops import product_hook
 from scratchnmt.checking.gradcheck import STEP, TOLERANCE
 from scratchnmt.checking.verdict import Verdict
-from scratchnmt.layers.hooks import watching
+from scratchnmt.layers.hooks import around_calls
 from scratchnmt.models import EncoderDecoder, Loss
 from scratchnmt.models.loss import PassCache
+from scratchnmt.study.explain.calls import collecting
 from scratchnmt.study.explain.forward import Values
 from scratchnmt.text.batches import Batch
 
-Hook = Callable[..., None]
+Hook = Callable[..., Array]
 
 ROWS = 32
 """The losses of this many steps go back together, each in its own row of a batch."""
@@ -42,41 +44,39 @@ class Check(NamedTuple):
 
 def add_backward_values(values: Values, model: EncoderDecoder, cache: PassCache) -> None:
     """Send the summed loss back through the cache of `forward_values`."""
-    with watching() as seen:
+    with collecting(model) as seen:
         Loss(model).backward(np.ones_like(values.steps["loss"])[:, None], cache)
     values.add(seen)
     values.once |= {f"{name}.grad": p.grad for name, p in model.parameters().items()}
-    if "dv" in values.steps and "combine.weight" in model.parameters():
-        # The model adds (8.4) straight into the gradients of a and h_dec, and does not keep it.
-        values.steps["du"] = values.steps["dv"] @ model.parameters()["combine.weight"].value
 
 
 def once_for_copies(copies: int) -> Hook:
     """Makes each product of a batch whose sentences are all the same for one of them only."""
 
-    def hook(multiply: Callable[..., None], a: Array, b: Array, out: Array, add: bool) -> None:
-        if a.shape[-2] % copies:
-            return multiply(a, b, out, add)
-        groups = a.reshape(*a.shape[:-2], -1, copies, a.shape[-1])
-        if not (groups == groups[..., :1, :]).all():
-            return multiply(a, b, out, add)
-        once = np.empty((*groups.shape[:-2], b.shape[-1]), out.dtype)
-        multiply(groups[..., 0, :], b, once, False)
-        out[...] = once.repeat(copies, axis=-2) + (out if add else 0)
-        return None
+    def hook(multiply: Hook, a: Array, b: Array) -> Array:
+        groups = None if len(a) % copies else a.reshape(-1, copies, a.shape[1])
+        if groups is None or not (groups == groups[:, :1]).all():
+            return multiply(a, b)
+        return multiply(groups[:, 0], b).repeat(copies, axis=0)
 
     return hook
 
 
-def without_weight_gradients(model: EncoderDecoder) -> Hook:
-    """Leaves out the products that add to a weight's gradient, which are half of the work."""
-    grads = [parameter.grad for parameter in model.parameters().values()]
+def without_weight_gradients(model: EncoderDecoder) -> AbstractContextManager[None]:
+    """Leaves out the products that only add to a weight's gradient, which are half of the work."""
 
-    def hook(multiply: Callable[..., None], a: Array, b: Array, out: Array, add: bool) -> None:
-        if not (add and any(np.may_share_memory(out, grad) for grad in grads)):
-            multiply(a, b, out, add)
+    def unless_transposed(multiply: Hook, a: Array, b: Array) -> Array:
+        is_transposed = a.strides[0] < a.strides[1]
+        return np.zeros((len(a), b.shape[1]), a.dtype) if is_transposed else multiply(a, b)
 
-    return hook
+    def hook(path: str, method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        is_for_weights = method.__name__ in ("weight_backward", "weights_backward")
+        if is_for_weights and method.__module__.startswith("scratchnmt."):
+            with setting(product_hook, unless_transposed):
+                return method(*args, **kwargs)
+        return method(*args, **kwargs)
+
+    return around_calls(model, hook)
 
 
 def reach(model: EncoderDecoder, batch: Batch, values: Values) -> Reach:
@@ -94,8 +94,10 @@ def reach(model: EncoderDecoder, batch: Batch, values: Values) -> Reach:
             outputs, _, decoder_cache = model.decode(y, context, None)
         alone = np.zeros_like(outputs)
         alone[own, own - start] = doutputs[own]
-        with watching() as seen, setting(product_hook, without_weight_gradients(model)):
-            _, dcontext = model.decode_backward(alone, decoder_cache)
+        extra = model.extra_loss(decoder_cache)
+        dextra = [] if extra is None else [np.zeros_like(extra)]
+        with collecting(model) as seen, without_weight_gradients(model):
+            _, dcontext = model.decode_backward(alone, decoder_cache, *dextra)
             source[own] = norms(model.encode_backward(dcontext, encoder_cache)).T
         if recurrent:
             states[own, : end + 1] = state_norms({name: value for _, name, value in seen}).T
@@ -118,8 +120,8 @@ def check_one_weight(model: EncoderDecoder, batch: Batch) -> Check:
     """Of a float64 model. The source embeddings' gradient has come through every other layer."""
     loss, table = Loss(model), model.source_words.embedding.weight
     losses, cache = loss.forward(batch, None)
-    unread = None if table is model.output.projection.weight else without_weight_gradients(model)
-    with setting(product_hook, unread):
+    is_tied = table is model.output.projection.weight
+    with nullcontext() if is_tied else without_weight_gradients(model):
         loss.backward(np.ones_like(losses), cache)
     place = int(np.abs(table.grad).argmax())
     weight, sides = float(table.value.flat[place]), []

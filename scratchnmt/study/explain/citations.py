@@ -16,7 +16,7 @@ class Quotation(NamedTuple):
 
 
 def cited_object(citation: str) -> Any:
-    """The function in a citation such as `layers.lstm:lstm_cell_forward (4.4)`."""
+    """The function in a citation such as `layers.lstm:LSTM.cell (4.4)`."""
     return pkgutil.resolve_name(f"scratchnmt.{citation.split()[0]}")
 
 

@@ -49,6 +49,10 @@ def is_ours(kind: type) -> bool:
     return kind.__module__.startswith("scratchnmt.")
 
 
+def is_built_in(model: EncoderDecoder) -> bool:
+    return all(is_ours(type(layer)) for _, layer in model.sublayers())
+
+
 def is_overridden(citation: str, model: EncoderDecoder) -> bool:
     """Whether a citation names a method of a model, in whose place this model has another."""
     name = citation.split()[0]

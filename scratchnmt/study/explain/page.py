@@ -13,7 +13,7 @@ from scratchnmt.storage.files import replacing
 from scratchnmt.study.explain.data import UNITS, page_data
 from scratchnmt.study.explain.equations import code_html, entry_html, value_html
 from scratchnmt.study.explain.explanation import Explanation
-from scratchnmt.study.explain.outline import outline, own_code, own_values
+from scratchnmt.study.explain.outline import is_built_in, outline, own_code, own_values
 from scratchnmt.study.notes import markup
 
 STYLES = "page.css", "figures.css", "equations.css"
@@ -77,7 +77,7 @@ def features(found: Explanation) -> str:
         "raw": found.usual != found.translation.text,
         "several": found.sentences > 1,
         "states": found.reach is not None and found.reach.states is not None,
-        "own": not found.model.is_built_in(),
+        "own": not is_built_in(found.model),
         "long": len(found.translation.source_ids) > LONG,
     }
     return " ".join(name for name in applies if applies[name])
@@ -85,7 +85,7 @@ def features(found: Explanation) -> str:
 
 def render(found: Explanation) -> str:
     """The page. Its policy lets the browser run our script alone, and fetch nothing."""
-    parts, config, built_in = outline(found), found.model.config, found.model.is_built_in()
+    parts, config, built_in = outline(found), found.model.config, is_built_in(found.model)
     html = {part: "".join(entry_html(found, e) for e in parts[part]) for part in parts}
     own = [] if built_in else own_values(found)
     wanted = {

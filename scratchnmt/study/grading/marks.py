@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 
 from scratchnmt.backend import Array
+from scratchnmt.checking.checks import Check
 from scratchnmt.checking.gradcheck import TOLERANCE
+from scratchnmt.checking.model import Findings, about_unused, examine, judge
 from scratchnmt.checking.verdict import Verdict
 from scratchnmt.study.practice import where_to_read
 
@@ -77,6 +79,19 @@ def gradient_marks(check: str, variant: str, report: Iterable[Verdict]) -> list[
         measures = verdict.shape, verdict.norm, verdict.error, verdict.ok
         marks.append(Mark(check, variant, "gradient", verdict.tensor, *measures, complaint))
     return marks
+
+
+def mark_model(grade: Grade, name: str, checks: list[Check]) -> None:
+    """Every gradient on short sentences, and then whatever long ones show."""
+    for check in checks:
+        report = judge(check)
+        found = Findings(None, None, []) if report.failures else examine(check)
+        variant = f"{check.variant}, long sentences" if found.report else check.variant
+        grade.marks += gradient_marks(name, variant, found.report or report)
+        if found.search:
+            grade.fail("wrong", f"{name} would not translate as it trains: {found.search}.")
+        if found.unused:
+            grade.hint = grade.hint or about_unused(found.unused)
 
 
 def difference(theirs: Any, ours: Array | list[Any], counted: Any = True) -> tuple[float, str]:

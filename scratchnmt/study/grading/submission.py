@@ -12,14 +12,14 @@ from types import CodeType, FrameType
 from typing import Any
 
 from scratchnmt.checking.gradcheck import Probe
-from scratchnmt.checking.model import judge, own_checks
+from scratchnmt.checking.model import own_checks
 from scratchnmt.checking.verdict import GradientError
 from scratchnmt.errors import UserError
 from scratchnmt.models import architecture
 from scratchnmt.models.files import is_file_name
 from scratchnmt.study.grading.equations import judge_equations
 from scratchnmt.study.grading.gates import wrong_gate
-from scratchnmt.study.grading.marks import Grade, gradient_marks
+from scratchnmt.study.grading.marks import Grade, gradient_marks, mark_model
 from scratchnmt.study.grading.nudges import Nudged
 from scratchnmt.study.grading.tasks import WrongForward, answer_test, tasks
 
@@ -108,8 +108,7 @@ def grade_model(target: str) -> Grade:
     """Check the class that FILE.py:Class names."""
     grade, (file, _, name) = Grade(target), target.rpartition(":")
     with students_code(grade, Path(file)):
-        for check in own_checks(architecture(target)):
-            grade.marks += gradient_marks(name, check.variant, judge(check))
+        mark_model(grade, name, own_checks(architecture(target)))
     if any(not mark.ok for mark in grade.marks):
         grade.hint = (
             "A mistake spoils every gradient that is computed from it, and no other.\n"

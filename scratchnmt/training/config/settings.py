@@ -9,6 +9,7 @@ from typing import Any
 from scratchnmt.errors import UserError
 from scratchnmt.options import OPTIONS, check_values, flag, suggestion
 from scratchnmt.storage.code import given_architecture
+from scratchnmt.training.config.own_optimizer import given_optimizer
 from scratchnmt.training.config.presets import PRESETS, Settings, built_in_options
 
 SWITCHES = "resume", "overwrite", "profile", "trust_code"  # which a config file cannot hold
@@ -54,9 +55,15 @@ def checked_layers(config: Any, flags: Settings) -> list[Settings]:
             raise UserError(f"{where}{error}") from None
         layer["arch"] = found.name
         own += found.kind.OPTIONS
+    code: Settings = {"architecture": found} if found else {}
     for layer, where in zip(layers, places):
+        if "optimizer" in layer:
+            try:
+                layer["optimizer"], code["optimizer_code"] = given_optimizer(layer["optimizer"])
+            except UserError as error:
+                raise UserError(f"{where}{error}") from None
         check(layer, own, where)
-    return [*layers, {"architecture": found}] if found else layers
+    return [*layers, code] if code else layers
 
 
 def check(settings: Settings, own: Iterable[str] = (), where: str = "") -> None:

@@ -28,6 +28,7 @@ from scratchnmt.storage.staging import clear
 from scratchnmt.text.encoded import encode_pairs
 from scratchnmt.text.tokenizers import Tokenizer
 from scratchnmt.training.config import presets, sizing
+from scratchnmt.training.config.own_optimizer import check_resumed
 from scratchnmt.training.config.presets import MODEL_OPTIONS, Settings
 from scratchnmt.training.config.settings import check
 from scratchnmt.training.data.back_translation import BackTranslation, tagged
@@ -122,8 +123,7 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     for name, reason in getattr(kind, "UNUSED", {}).items():
         if name in given:
             log.warning("%s means nothing to --arch %s. %s", flag(name), early.arch, reason)
-    if code:
-        check_model(kind, early)
+    check_model(kind, early)
 
     with in_memory(spec):
         corpus = read_corpus(given, seed, start)
@@ -154,6 +154,8 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     )
     training = {"preset": preset, **record(given, options), "fingerprint": corpus.fingerprint()}
     training["began_with"] = beginnings(given)
+    if given.get("optimizer_code"):
+        training["optimizer_code"] = given["optimizer_code"]
     learnt = options.tokenizer != "word" and "spm" not in given
     if parent.training.get("shareable_vocabularies") if parent else learnt:
         training["shareable_vocabularies"] = True
@@ -194,6 +196,7 @@ def resume_run(folder: Path, layers: list[Settings]) -> None:
             f"Cannot resume {folder}: the source of {name} has changed. Leave out --arch and add "
             "--trust-code to go on with the run's own copy, or start anew with --init-from."
         )
+    check_resumed(metadata, presets.merge(layers), folder)
     stored |= own_options(metadata.model, kind)
     settings = presets.combine(stored, layers)
     fixed = ["preset", *(name for name, each in OPTIONS.items() if not each.free), *kind.OPTIONS]

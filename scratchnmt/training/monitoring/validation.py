@@ -65,13 +65,11 @@ def swapped(weights: Weights, values: Array | None) -> Iterator[None]:
         return
     weights.grads[...] = weights.values  # between steps the gradient's buffer is free
     weights.values[...] = values
-    weights.device.mirror(weights.values)
     try:
         yield
     finally:
         weights.values[...] = weights.grads
         weights.grads.fill(0)
-        weights.device.mirror(weights.values)
 
 
 def validate(

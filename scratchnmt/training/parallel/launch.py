@@ -3,8 +3,7 @@
 import os
 from functools import cache
 
-from scratchnmt.backend.choose import summary
-from scratchnmt.errors import UserError, quoted
+from scratchnmt.errors import UserError, quoted, summary
 from scratchnmt.training.parallel.group import ProcessGroup
 
 INSTALL_MPI = (

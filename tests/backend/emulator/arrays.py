@@ -6,8 +6,12 @@ import numpy as np
 
 from tests.backend.emulator import memory, streams
 
-FUNCTIONS = {np.concatenate, np.empty_like, np.repeat, np.where, np.zeros_like}
+FUNCTIONS = {
+    *(np.concatenate, np.stack, np.repeat, np.where, np.zeros_like, np.take_along_axis),
+    *(np.argmax, np.cumsum, np.linalg.norm),
+}
 """The NumPy functions that CuPy is known to take over and to run without help from the host."""
+CREATORS = {np.arange, np.empty, np.zeros}  # which take like=
 
 
 def empty(shape, dtype):
@@ -37,7 +41,7 @@ def asnumpy(array):
 
 def raw(x):
     """Arguments as NumPy takes them. They do not keep their memory allocated."""
-    if isinstance(x, np.ndarray):
+    if hasattr(x, "__array__") and not isinstance(x, DeviceArray | np.generic):
         raise TypeError("a host array cannot take part in an operation on the device")
     if isinstance(x, list | tuple):
         return type(x)(map(raw, x))
@@ -111,8 +115,12 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return float(asnumpy(self))
 
     def __array_ufunc__(self, ufunc, method, *inputs, out=None, **kwargs):
-        if ufunc is np.matmul or method != "__call__":
+        if (ufunc, method) == (np.add, "at"):
+            args = raw(inputs)
+            return streams.submit(lambda: np.add.at(*args))
+        if method != "__call__":
             return NotImplemented
+        assert not (ufunc is np.matmul and streams.Stream.recording), "CuPy refuses to record this"
         if out is None:
             return compute(ufunc, *inputs, **kwargs)
         args, kwargs = raw(inputs), raw({"out": out, **kwargs})
@@ -120,6 +128,10 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
         return out[0]
 
     def __array_function__(self, function, types, args, kwargs):
+        if function in CREATORS:
+            return asarray(function(*args, **kwargs))
+        if function is np.split:
+            return [DeviceArray(part, self) for part in np.split(*raw(args), **kwargs)]
         if function is np.empty_like:
             return empty(self.shape, self.dtype)
         if function is np.broadcast_to:
@@ -174,6 +186,12 @@ class DeviceArray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def sum(self, **kwargs):
         return compute(np.sum, self, **kwargs)
+
+    def max(self, **kwargs):
+        return compute(np.max, self, **kwargs)
+
+    def astype(self, dtype):
+        return compute(np.ndarray.astype, self, dtype)
 
     def mean(self, **kwargs):
         return compute(np.mean, self, **kwargs)

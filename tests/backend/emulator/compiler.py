@@ -4,16 +4,15 @@ import ctypes
 import re
 import subprocess
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from tests.backend.emulator import streams
 
-FLAGS = ["-O1", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none"]
+FLAGS = ["-O0", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", "-fcf-protection=none"]
 ENTRY = """
-extern "C" int launch_{0}(unsigned* grid, void** arguments, unsigned* sizes, unsigned count) {{
+extern "C" int launch_{0}_{1}(unsigned* grid, void** arguments, unsigned* sizes, unsigned count) {{
   return emulation::launch({0}, grid, arguments, sizes, count);
 }}"""
 ERRORS = {
@@ -22,25 +21,40 @@ ERRORS = {
 }
 
 
-@cache
-def build(code, options):
-    header = Path(__file__).with_name("threads.h").read_text()
-    entries = "".join(map(ENTRY.format, re.findall(r"^KERNEL (\w+)", code, re.M)))
-    with tempfile.TemporaryDirectory() as folder:
-        library = f"{folder}/kernels.so"
-        command = ["g++", *FLAGS, "-fno-gnu-unique", *options, "-xc++", "-", "-o", library]
-        text = f"{header}\nnamespace cuda {{\n{code}\n{entries}\n}}"
-        result = subprocess.run(command, input=text, text=True, capture_output=True)
-        assert result.returncode == 0, result.stderr
-        return ctypes.CDLL(library)
+waiting = []  # code that has not been compiled yet; one call of g++ takes all of it
+libraries = {}
+
+
+def build(code):
+    """The library that holds this code, and the number that its entries end with."""
+    if code not in libraries:
+        codes = list(dict.fromkeys(each for each in waiting if each not in libraries))
+        waiting.clear()
+        parts = [Path(__file__).with_name("threads.h").read_text()]
+        for number, each in enumerate(codes):
+            names = re.findall(r"^KERNEL (\w+)", each, re.M)
+            entries = "".join(ENTRY.format(name, number) for name in names)
+            own = each.replace('extern "C" ', "")
+            parts.append(f"namespace cuda::m{number} {{\n#undef FP16\n{own}\n{entries}\n}}")
+        with tempfile.TemporaryDirectory() as folder:
+            path = f"{folder}/kernels.so"
+            command = ["g++", *FLAGS, "-fno-gnu-unique", "-std=c++17", "-xc++", "-", "-o", path]
+            result = subprocess.run(command, input="\n".join(parts), text=True, capture_output=True)
+            assert result.returncode == 0, result.stderr[:3000]
+            library = ctypes.CDLL(path)
+        libraries.update({each: (library, number) for number, each in enumerate(codes)})
+    return libraries[code]
 
 
 class RawModule:
     def __init__(self, code, options):
-        self.library = build(code, options)
+        assert options == ("--std=c++17",)
+        self.code = code
+        waiting.append(code)
 
     def get_function(self, name):
-        entry = getattr(self.library, f"launch_{name}")
+        library, number = build(self.code)
+        entry = getattr(library, f"launch_{name}_{number}")
 
         def kernel(blocks, threads, args):
             x, y = (*blocks, 1)[:2]

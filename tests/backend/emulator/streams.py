@@ -8,7 +8,7 @@ import itertools
 import random
 import weakref
 
-from scratchnmt.backend.cuda.graphs import no_collection
+from scratchnmt.backend.memory import no_collection
 
 entered = []
 living = weakref.WeakSet()

@@ -18,11 +18,11 @@ static Index threadIdx, blockIdx, blockDim, gridDim;
 #define BOTH(name)                                              \
   inline float name(float x) { return __builtin_##name##f(x); } \
   inline double name(double x) { return __builtin_##name(x); }
-BOTH(exp) BOTH(log) BOTH(tanh) BOTH(sqrt) BOTH(fabs) BOTH(sin) BOTH(cos)
-template <typename T> T fmin(T a, T b) { return __builtin_fmin(a, b); }
+BOTH(exp) BOTH(log) BOTH(tanh) BOTH(sqrt) BOTH(floor) BOTH(sin) BOTH(cos)
 template <typename T> bool isnan(T x) { return __builtin_isnan(x); }
 template <typename T> bool isfinite(T x) { return __builtin_isfinite(x); }
 inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
 inline unsigned short half_bits(float x) { return __builtin_bit_cast(unsigned short, _Float16(x)); }
 inline int __ffs(unsigned x) { return __builtin_ffs(x); }

@@ -1,0 +1,321 @@
+"""What the compiled CPU and a GPU share: tracing functions, and keeping and running programs."""
+
+import itertools
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from scratchnmt.backend.device import Array, Device
+from scratchnmt.backend.fixed import derived, setting
+from scratchnmt.backend.fusion import functions, indexing  # noqa: F401  they register themselves
+from scratchnmt.backend.fusion.guards import Guard
+from scratchnmt.backend.fusion.layout import layout_of
+from scratchnmt.backend.fusion.program import Builder, build
+from scratchnmt.backend.fusion.resident import resident
+from scratchnmt.backend.fusion.trace import Buffer, NotTraceableError, Trace, current_trace, tracing
+from scratchnmt.backend.fusion.traced import Traced, lifted
+from scratchnmt.backend.memory import no_collection
+from scratchnmt.backend.sources import declarations
+from scratchnmt.backend.trees import each_array, leaves, outline
+
+KEPT_WORDS = 8 << 20
+"""Once the programs of one store have this many words, they are forgotten and traced afresh."""
+
+LIBRARIES = str(Path(__file__).parents[1]), str(Path(np.__file__).parent)
+
+Launcher = Callable[[Array, Array, int, int], Callable[[], None]]
+"""From a program's words and its arena, a function that runs the launches in a range."""
+
+
+class Program:
+    """`regions` are the arena, the function's arguments, and then the arrays that it returns."""
+
+    def __init__(self, device: "FusingDevice", trace: Trace, arguments: list[Any], result: Any):
+        self.arguments, self.returned = len(arguments), list[Traced]()
+        self.result = each_array(partial(self.returning, device, arguments), result)
+        with setting(tracing, None):
+            built = build(trace)
+            self.arena_size = built.allocate()
+            self.launcher = device.launcher(built)
+            self.scopes = [(x.instruction.scope, x.instruction.operator) for x in built.launches]
+            self.arrays: list[Array] = []  # whose addresses are in the words
+            for buffer in built.buffers:
+                if buffer.array is not None and buffer.address is None:
+                    array = device.from_host(buffer.array) if buffer.is_constant else buffer.array
+                    buffer.address = device.address(array)
+                    self.arrays.append(array)
+        self.words, self.places = np.array(built.words, np.int64), np.array(built.places, np.int32)
+        self.words[self.places] += np.array([b.address or 0 for b in built.buffers], np.int64)
+        self.regions = np.array(
+            [b.region if b.array is None else -1 for b in built.buffers], np.int16
+        )
+        self.changed = [k for k, x in enumerate(arguments) if x.buffer.version]
+        self.written = [buffer.array for buffer in trace.residents if buffer.version]
+
+    def returning(self, device: Device, arguments: list[Any], x: Any) -> "Region":
+        for number, known in enumerate([*arguments, *self.returned]):
+            if known.is_same(x):
+                return Region(number)
+        x = lifted(x)
+        if (
+            x.buffer.outlives
+            or x.buffer.is_shared
+            or x.buffer.size != x.size
+            or not x.layout.is_dense
+        ):
+            x = x.copy()
+        self.returned.append(x)
+        x.buffer.region, x.buffer.outlives = self.arguments + len(self.returned), True
+        return Region(x.buffer.region - 1)
+
+
+class Placed(NamedTuple):
+    words: Array
+    arena: Array
+    arrays: list[Array]
+    result: Any
+
+
+class Region:
+    """Stands for an array in what a program returns."""
+
+    shape = ()
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+class FusingDevice(Device, ABC):
+    HEADER = 0  # words that the device wants before each launch's arguments
+    LIVE = 0  # which of them, if any, points to the flags of live hypotheses
+    HAS_SCRATCH = False
+
+    def __init__(self) -> None:
+        self.untraced: dict[str, str] = {}
+
+    @abstractmethod
+    def address(self, array: Array) -> int: ...
+
+    @abstractmethod
+    def has_kernels_for(self, dtype: np.dtype[Any]) -> bool:
+        """Whether the products and the other hand-written kernels take this kind of float."""
+
+    @abstractmethod
+    def multiply(self, a: Traced, b: Traced, out: Traced) -> None:
+        """Add the calls that compute `out = a @ b` to the trace."""
+
+    @abstractmethod
+    def launcher(self, built: Builder) -> Launcher:
+        """Compile the kernels that are missing, and fill in the launches' headers."""
+
+    def replayed(self, run: Callable[[], None]) -> Callable[[], None]:
+        """The same, made quick to call again and again."""
+        return run
+
+    def note_edits(self, arrays: list[Array]) -> None:
+        """A program is about to write to these arrays."""
+
+    def is_fixed(self, array: Array) -> bool:
+        """Whether what is derived from an array can be kept under `fixed_weights`."""
+        return True
+
+    def launch(self, name: str, results: tuple[Any, ...], *args: Any) -> None:
+        """Add a hand-written kernel to the trace. It cannot check its arguments, so this does."""
+        for x, dtype in zip(args, declarations()[name].dtypes(args), strict=True):
+            if dtype is not None:
+                whole_rows = type(x) is Traced and x.layout.strides[-1] in (0, 1)
+                if not (whole_rows and x.dtype == dtype):
+                    raise NotTraceableError(f"the kernel {name} does not take such arrays")
+        if not self.has_kernels_for(real := declarations()[name].real(args)):
+            raise NotTraceableError(f"it computes in {real}")
+        current_trace().add(name, results, args)
+
+    def prepared(self, x: Traced, prepare: Callable[[Traced], Traced]) -> Traced:
+        """`prepare(x)`, such as a packed copy. It is made once for as long as x stays as it is."""
+        trace, buffer = current_trace(), x.buffer
+        key = prepare, buffer, buffer.version, x.offset, x.layout
+        if key not in trace.known:
+            is_weight = buffer.array is not None and not (buffer.is_constant or buffer.version)
+            if is_weight and derived.get() is not None and self.is_fixed(buffer.array):
+
+                def compute() -> tuple[Array, Any]:  # keeps its address from being used again
+                    view = lambda whole: prepare(whole.viewed(x.layout, x.offset))  # noqa: E731
+                    with setting(tracing, None), setting(derived, None):
+                        return buffer.array, self.run(view, buffer.array)
+
+                place = self.address(buffer.array), x.offset, x.layout.shape, x.layout.strides
+                trace.known[key] = resident(trace, self.once((prepare, place), compute)[1])
+            else:
+                trace.known[key] = prepare(x)
+        found: Traced = trace.known[key]
+        return found
+
+    @no_collection()
+    def trace(self, function: Callable[..., Any], args: tuple[Any, ...]) -> Program | None:
+        """None if the function has to run as array code. `untraced` then says why."""
+        trace, arguments = Trace(self), list[Traced]()
+
+        def stand_in(array: Array) -> Traced:
+            buffer = Buffer(array.size, array.dtype)
+            buffer.region, buffer.outlives = len(arguments) + 1, True
+            arguments.append(Traced(buffer, 0, layout_of(array)))
+            return arguments[-1]
+
+        with setting(tracing, trace), np.errstate(all="ignore"):
+            try:
+                result = function(*each_array(stand_in, args))
+                self.check_residents(trace)
+            except Exception as error:  # a real fault will show again, with real arrays
+                self.untraced[getattr(function, "__name__", "a function")] = reason(error)
+                return None
+            return Program(self, trace, arguments, result)
+
+    def check_residents(self, trace: Trace) -> None:
+        """The order of reads and writes is worked out for each array, as if no two overlapped."""
+        spans = sorted((self.address(b.array), b.array.nbytes, b.version) for b in trace.residents)
+        for k, (start, size, writes) in enumerate(spans):
+            within = itertools.takewhile(lambda span: span[0] < start + size, spans[k + 1 :])  # noqa: B023
+            if any(writes or others for _, _, others in within):
+                raise NotTraceableError("it changes an array that it also reaches by another name")
+
+    def placed(self, program: Program, arrays: list[Array], arena: Array | None) -> "Placed":
+        """Find memory for a program that is to run on these arrays."""
+        arena = self.empty((program.arena_size,), np.uint8) if arena is None else arena
+        arrays = arrays + [self.empty(x.shape, x.dtype) for x in program.returned]
+        starts = np.array([*map(self.address, [arena, *arrays]), 0], np.int64)
+        words = program.words.copy()
+        words[program.places] += starts[program.regions]
+        return Placed(words, arena, arrays, each_array(lambda r: arrays[r.number], program.result))
+
+    def bind(self, function: Callable[..., Any], *args: Any) -> Callable[[], Any] | None:
+        store, key = derived.get(), (function, outline(args))
+        if store is None:
+            program = self.trace(function, args)
+        else:
+            programs = store.setdefault("programs", Programs())
+            program = programs.find(key, args, partial(self.trace, function, args))
+        arrays = leaves(args)
+        if program is None or any(
+            sum(other is arrays[k] for other in arrays) > 1 for k in program.changed
+        ):
+            return None
+        return self.callable(program, arrays)
+
+    def callable(
+        self, program: Program, arrays: list[Array], arena: Any = None
+    ) -> Callable[[], Any]:
+        placed = self.placed(program, arrays, arena)
+        run = self.replayed(program.launcher(placed.words, placed.arena, 0, len(program.scopes)))
+
+        def call() -> Any:
+            self.note_edits(program.written)
+            run()
+            return placed.result
+
+        return call
+
+    def graph(self, function: Callable[..., None], *uses: Any) -> Callable[..., None]:
+        return Graph(self, function, uses)
+
+    def inputs(self, arrays: tuple[Array, ...]) -> tuple[list[Array], Callable[..., None]]:
+        """Device arrays like these host arrays, and a function that fills them from such."""
+        places = [self.empty(array.shape, array.dtype) for array in arrays]
+
+        def send(*arrays: Array) -> None:
+            for place, array in zip(places, arrays):
+                place[...] = array
+
+        return places, send
+
+    def launches(self, function: Callable[..., None], *args: Any) -> list[Any] | None:
+        if (program := self.trace(function, args)) is None:
+            return None
+        placed = self.placed(program, leaves(args), None)
+        self.note_edits(program.written)
+
+        def holding(job: Callable[[], None], *alive: Any) -> None:
+            job()
+
+        jobs = (program.launcher(*placed[:2], k, k + 1) for k in range(len(program.scopes)))
+        return [
+            (scope, operator in ("multiply", "pack"), partial(holding, job, program, placed))
+            for (scope, operator), job in zip(program.scopes, jobs)
+        ]
+
+    def run_mirrored(self, dispatch: Callable[..., None], function: Any, *args: Any) -> None:
+        """Called from array code. Without its kernel, the function runs on the host."""
+
+        def on_host() -> None:
+            copies = each_array(self.to_host, args)
+            function(*copies)
+            for array, copy in zip(leaves(args), leaves(copies)):
+                if array is not copy:
+                    array[...] = self.from_host(copy)
+
+        program = self.trace(dispatch, args)
+        on_host() if program is None else self.callable(program, leaves(args))()
+
+
+class Programs:
+    """Programs by their function and the outline of their arguments, up to a limit."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Any, tuple[Program | None, Any]] = {}
+        self.words = 0
+
+    def find(self, key: Any, args: Any, trace: Callable[[], Program | None]) -> Program | None:
+        if (found := self.by_key.get(key)) is None:
+            if self.words > KEPT_WORDS:
+                self.by_key, self.words = {}, 0
+            # The key has the ids of the other arguments, which must not pass to new objects.
+            found = self.by_key[key] = trace(), each_array(lambda array: None, args)
+            self.words += 1000 + (found[0].words.size if found[0] else 0)
+        return found[0]
+
+
+class Graph:
+    """A function of device arrays, called with host arrays, and traced once for each set of shapes.
+
+    Its programs never run at the same time, so they share one arena.
+    """
+
+    def __init__(self, device: FusingDevice, function: Callable[..., None], uses: Any) -> None:
+        self.device, self.function, self.uses = device, function, uses
+        self.guard: Guard | None = None
+        self.arena = device.empty((0,), np.uint8)
+
+    def __call__(self, *arrays: Array) -> None:
+        device, key = self.device, tuple([(array.shape, array.dtype) for array in arrays])
+        if self.guard is None or not self.guard.holds():
+            self.guard, self.programs = Guard(self.function, *self.uses), Programs()
+            self.ready: dict[Any, tuple[Callable[..., None], Callable[[], Any]]] = {}
+        if key not in self.ready:
+            places, send = device.inputs(arrays)
+            with setting(derived, None):
+                program = self.programs.find(
+                    key, (), lambda: device.trace(self.function, (*places,))
+                )
+            if len(self.ready) > len(self.programs.by_key):
+                self.ready = {}
+            if program and program.arena_size > self.arena.size:
+                device.synchronize()
+                self.ready, self.arena = {}, device.empty((0,), np.uint8)  # first, free the old one
+                self.arena = device.empty((program.arena_size * 9 // 8,), np.uint8)
+            run = program and device.callable(program, places, self.arena)
+            self.ready[key] = send, run or partial(self.function, *places)
+        send, run = self.ready[key]
+        send(*arrays)
+        run()
+
+
+def reason(error: Exception) -> str:
+    """Why a function could not be traced, and the last line outside the backend that it reached."""
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = ([f for f in frames if not f.filename.startswith(LIBRARIES)] or frames)[-1]
+    cause = error if isinstance(error, NotTraceableError) else f"{type(error).__name__}: {error}"
+    return f"{Path(frame.filename).name}, line {frame.lineno}: {cause}"
