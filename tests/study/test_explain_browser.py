@@ -247,7 +247,11 @@ def test_what_is_clicked_stays_under_the_pointer(show, viewport):
 
 @pytest.mark.parametrize("viewport", [LAPTOP, PHONE])
 def test_no_equation_and_no_reason_is_cut_off(show, viewport):
-    page = show(explain(translator_of(), SENTENCE, TARGET), viewport)
+    translator = translator_of()
+    target = ListTokenizer("char", [letter * 16 for letter in "abcd"], False)  # long hypotheses
+    translator = Translator(translator.models, replace(translator.metadata, target=target))
+    page = show(explain(translator, SENTENCE, TARGET), viewport)
+    page.add_style_tag(content="math { font-size: 1.25em }")  # as wide as in DejaVu's fonts
     assert {"(5)", "(8.10)", "(13)"} <= set(texts(page, ".number"))
     assert cut_off(page, ".clauses") == []
     page.keyboard.press("3")
