@@ -28,14 +28,12 @@ class Simple(Recurrent):
 
     GATES, STATES = 1, 1
 
-    def cell(self, a: Array, previous: State, out: State) -> Array:
-        out[0][...] = np.tanh(a)  # (17.1)
-        return out[0]
+    def cell(self, a: Array, previous: State) -> tuple[State, Array]:
+        h = np.tanh(a)  # (17.1)
+        return (h,), h
 
-    def cell_backward(
-        self, dstate: State, cache: Array, da: Array, add_to_dprevious: State
-    ) -> None:
-        da[...] = dstate[0] * (1 - cache**2)  # (17.2), whose product with W_hh is the loop's
+    def cell_backward(self, dstate: State, h: Array) -> tuple[Array, State]:
+        return dstate[0] * (1 - h**2), (0,)  # (17.2), whose product with W_hh is the loop's
 
 
 class Cell(NamedTuple):

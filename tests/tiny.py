@@ -103,7 +103,7 @@ def assert_sentences_match(result, lengths, naive):
 
 def assert_attends(layer, queries, states, lengths, score):
     """Each context is the mean of its own sentence's states, weighted by softmax(score)."""
-    contexts, cache = layer.forward(queries, states, lengths)
+    contexts, (_, cache) = layer.forward(queries, states, lengths)
     for t, row in np.ndindex(queries.shape[:2]):
         sentence = states[: lengths[row], row]
         keys = sentence @ layer.key_projection.weight.value.T

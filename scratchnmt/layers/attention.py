@@ -94,16 +94,19 @@ class Attention(Layer):
 
     def forward(
         self, queries: Array, states: Array, lengths: Array
-    ) -> tuple[Array, AttentionCache]:
+    ) -> tuple[Array, tuple[Memory, AttentionCache]]:
         """queries (T, B, H), states (S, B, D) -> contexts (T, B, D)."""
         memory = self.remember(states, lengths)
         contexts, alpha = zip(*(self.step(query, memory) for query in queries))
-        return np.stack(contexts), AttentionCache(queries, np.stack(alpha), memory)
+        return np.stack(contexts), (memory, AttentionCache(queries, np.stack(alpha), memory))
 
-    def backward(self, dcontexts: Array, cache: AttentionCache) -> tuple[Array, Array]:
+    def backward(
+        self, dcontexts: Array, kept: tuple[Memory, AttentionCache]
+    ) -> tuple[Array, Array]:
         """The gradients of the queries, by (5.7), and of the states, by (5.9) and (5.10)."""
+        memory, cache = kept
         steps = zip(dcontexts, cache.queries, cache.alpha)
-        dqueries, dscores = zip(*(self.step_backward(*step, cache.memory) for step in steps))
+        dqueries, dscores = zip(*(self.step_backward(*step, memory) for step in steps))
         return np.stack(dqueries), self.memory_backward(dcontexts, np.stack(dscores), cache)
 
 

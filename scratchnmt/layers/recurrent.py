@@ -85,9 +85,8 @@ class Recurrent(Layer):
 
         def with_final(dstate: State, t: int) -> State:
             """A sentence of t words took its final state from the state t."""
-            return [
-                d + dlast * (lengths == t)[:, None] for d, dlast in zip(dstate, dfinal)
-            ]  # (4.18)
+            ends_here = (lengths == t)[:, None]
+            return [d + dlast * ends_here for d, dlast in zip(dstate, dfinal)]  # (4.18)
 
         da, dnext = list[Array](), with_final([0] * self.STATES, len(x))
         for t in reversed(range(len(x))):

@@ -48,6 +48,7 @@ class Bahdanau(EncoderDecoder):
     def __init__(self, config: ModelConfig) -> None:
         e, h = config.embed_size, config.hidden_size
         super().__init__(config, output_size=h // 2)
+        self.dropout = Dropout(config.dropout)
         self.encoder = Encoder(GRU, config)
         self.s_projection = Linear(h, h)
         self.query_projection = Linear(h, h, bias=False)
@@ -55,7 +56,6 @@ class Bahdanau(EncoderDecoder):
         self.decoder = GRU(e, h, fed=2 * h)
         self.readout = Linear(3 * h + e, h // 2 * 2)
         self.maxout = Maxout()
-        self.dropout = Dropout(config.dropout)
 
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         (annotations, final), encoder_cache = self.encoder.forward(x, lengths, key)  # (16.1)

@@ -98,6 +98,7 @@ class Luong(EncoderDecoder):
     def __init__(self, config: ModelConfig) -> None:
         e, h = config.embed_size, config.hidden_size
         super().__init__(config, output_size=h)
+        self.dropout = Dropout(config.dropout)
         cell, width = self.choose_cell(), self.options["conv_width"]
         self.conv: Any = Conv1d(e, e, width) if width else Identity()
         self.conv_norm: Any = LayerNorm(e) if width and config.layer_norm else Identity()
@@ -108,7 +109,6 @@ class Luong(EncoderDecoder):
         self.decoder = cell(self.lower.outputs, h, fed=h)
         self.attention = ATTENTIONS[self.options["attention"]](h)
         self.combine = Linear(3 * h, h, bias=False)
-        self.dropout = Dropout(config.dropout)
 
     def choose_cell(self) -> type[Recurrent]:
         """The class of every recurrent layer. It has the states h and c, or h alone."""
@@ -162,9 +162,8 @@ class Luong(EncoderDecoder):
             do = doutputs[t] + do_fed  # (8.2) o is read by the loss, and by the next step
             dv = do * masks[t] * (1 - step.tanh_v**2)  # (8.3), which is (6.5)
             da, dh_combined = np.split(self.combine.input_backward(dv), [2 * h], axis=1)  # (8.4)
-            dh_query, de = self.attention.step_backward(
-                da, step.state[0], step.alpha, memory
-            )  # (8.12)
+            query = step.state[0]
+            dh_query, de = self.attention.step_backward(da, query, step.alpha, memory)  # (8.12)
             dh = dh_combined + dh_query + dnext[0]  # (8.5) h_dec has three readers
             dgates, dnext = self.decoder.step_backward([dh, *dnext[1:]], step.cell)
             do_fed = self.decoder.fed_backward(dgates)  # the second term of the step before's (8.2)

@@ -39,11 +39,11 @@ class Plain(EncoderDecoder):
     def __init__(self, config: ModelConfig) -> None:
         e, h = config.embed_size, config.hidden_size
         super().__init__(config, output_size=h)
+        self.dropout = Dropout(config.dropout)
         self.sees_output = config.decoder_input == "both"
         self.encoder = GRU(e, h)
         self.context_dropout = Dropout(config.encoder_dropout)
         self.decoder = GRU(e + h if self.sees_output else h, h)
-        self.dropout = Dropout(config.dropout)
 
     @classmethod
     def check(cls, config: ModelConfig) -> None:

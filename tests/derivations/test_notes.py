@@ -200,6 +200,18 @@ def test_note_8_says_truly_where_each_gradient_is_computed():
             assert f"{name.rpartition('.')[2]}(" in caller.partition(":\n")[2], name
 
 
+def test_note_4_says_truly_where_each_equation_is_computed():
+    rows = re.findall(r"(?m)^\| (\(4\..*) \| \[`(.*)`\]\(\.\./(.*)\.py\) \|$", read(NOTES[4]))
+    cited = set()
+    for numbers, name, file in rows:
+        found = citations(
+            inspect.getsource(pkgutil.resolve_name(f"{file.replace('/', '.')}:{name}"))
+        )
+        assert found >= set(CITATION.findall(numbers)), name
+        cited |= found
+    assert cited >= set(labels(NOTES[4]))
+
+
 @each(PAGES)
 def test_relative_links_resolve(page):
     targets = [target for target in LINK.findall(prose(page)) if "://" not in target]

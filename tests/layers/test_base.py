@@ -4,7 +4,6 @@ import pytest
 from scratchnmt.checking.checks import CHECKS
 from scratchnmt.checking.gradcheck import reals
 from scratchnmt.layers import Dropout, Layer, Linear, Parameter, Weights
-from scratchnmt.models import Loss
 from scratchnmt.training.optimizers import Adam
 from tests.tiny import assert_close, randomised, tiny_model
 
@@ -65,17 +64,16 @@ def test_parameters_and_layers_are_found_in_lists_tuples_and_dicts():
 
 def test_each_dropout_of_a_model_gets_a_site_of_its_own():
     layer = Containers()
+    Weights(layer)
     assert (layer.pair[1].site, layer.fixed.site, layer.last.site) == (0, 1, 2)
-    assert Dropout(0.5).site == 0
 
 
-@pytest.mark.parametrize(
-    ("form", "sites"),
-    [("luong-options", [10, 11, 4]), ("bahdanau-options", [10, 11, 4]), ("plain", [10, 4])],
-)
-def test_the_sites_are_those_with_which_stored_runs_drew_their_masks(form, sites):
-    found = [part.site for _, part in Loss(tiny_model(form)).sublayers() if type(part) is Dropout]
-    assert found == [0, 1, 2, 3, *sites]
+@pytest.mark.parametrize("form", ["luong-options", "bahdanau-options", "plain"])
+def test_outside_the_encoder_the_sites_are_those_of_stored_runs(form):
+    model = tiny_model(form)
+    ends = model.source_words, model.target_words
+    dropouts = [each for words in ends for each in (words.word_dropout, words.dropout)]
+    assert [each.site for each in [*dropouts, model.dropout]] == [0, 1, 2, 3, 4]
 
 
 def test_weights_keep_what_a_layer_has_learnt():

@@ -22,8 +22,8 @@ def test_flipping_leaves_the_padding_at_the_end():
 
 def test_each_direction_runs_its_own_cell():
     class Silent(GRU):
-        def cell(self, a, previous, out):
-            out[0][...] = 0
+        def cell(self, a, previous):
+            return (0 * previous[0],), None
 
     layer = Bidirectional(GRU, 5, 2)
     layer.leftward = Silent(5, 2)

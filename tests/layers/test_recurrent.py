@@ -19,11 +19,11 @@ def test_starts_from_the_initial_state(cell):
 
 def test_columns_fed_step_by_step_act_like_the_rest_of_the_input(cell):
     whole, split = randomised(cell(5, 2)), randomised(cell(3, 2, fed=2))
-    trace = split.begin(X[:, :, :3], None)
-    for t in range(len(X)):
-        trace.values.fed[t] = X[t, :, 3:]
-        split.step(t, trace)
-    assert_close(trace.values.h[1:], whole.forward(X, LENGTHS)[0][0])
+    state, outputs = np.zeros((cell.STATES, 3, 2)), []
+    for wx, fed in zip(split.project(X[:, :, :3]), X[:, :, 3:]):
+        state, _ = split.step(wx, state, fed)
+        outputs.append(state[0])
+    assert_close(outputs, whole.forward(X, LENGTHS)[0][0])
 
 
 def test_huge_inputs_do_not_overflow_in_float32(cell):

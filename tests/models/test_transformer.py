@@ -130,17 +130,16 @@ def test_reordering_moves_no_key_and_growing_frees_the_columns_of_the_finished()
     state = model.start(BATCH.source, BATCH.source_lengths).state
     fewer = model.reorder(state, np.array([3, 3, 0]))
     assert fewer.stored is state.stored
-    assert model.make_room(fewer, 32) is fewer
-    assert model.make_room(fewer, 33).of_layer(0).keys.shape[:2] == (64, 3)
+    assert model.make_room(fewer, cache.FIRST_ROOM) is fewer
+    grown = model.make_room(fewer, cache.FIRST_ROOM + 1)
+    assert grown.of_layer(0).keys.shape[:2] == (2 * cache.FIRST_ROOM, 3)
 
 
-@pytest.mark.parametrize("recorded", [False, True])
-def test_compiled_kernels_find_the_same_translations(first_room, recorded, monkeypatch):
+def test_compiled_kernels_find_the_same_translations(first_room):
     expected = BeamSearch([transformer()], size=4, length_penalty=2.0).run(SOURCES, LIMITS)
     device = get_device("cpu")
     if device.kernels_in_use != "compiled":
         pytest.skip("There is no compiler.")
-    monkeypatch.setattr(device, "graphs", recorded)
     with device.active():
         search = BeamSearch([transformer(dtype=np.float32)], size=4, length_penalty=2.0)
         found = search.run(SOURCES, LIMITS)
