@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from scratchnmt.backend.cores import THREAD_SETTINGS
 from scratchnmt.storage.layout import METRICS
-from scratchnmt.training.parallel import THREAD_SETTINGS
 
 
 def measure(processes: int, threads: int, steps: int, flags: list[str]) -> tuple[float, float]:

@@ -5,6 +5,7 @@ BLAS is held to one thread, and whole tasks go to Python threads: NumPy releases
 lock while it computes.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,8 +16,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from scratchnmt.backend.quota import cpu_quota
+
 T = TypeVar("T")
 
+THREAD_SETTINGS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "OMP_NUM_THREADS"
 MAX_CORES = 8
 """More threads than this would mostly wait for the interpreter's lock."""
 
@@ -30,9 +34,25 @@ _pool: ContextVar[ThreadPool | None] = ContextVar("pool", default=None)
 _taking_over = Lock()
 
 
+def _forget_other_threads() -> None:
+    """The child of a fork has none of them, and one may have held the lock."""
+    global _taking_over
+    _taking_over = Lock()
+    _pool.set(None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_other_threads)
+
+
 @cache
 def blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+    """BLAS counts the machine's cores, so unless told otherwise it is held to a container's."""
+    controller, quota = ThreadpoolController().select(user_api="blas"), cpu_quota()
+    if quota and not any(map(os.environ.get, THREAD_SETTINGS)):
+        for library in controller.lib_controllers:
+            library.set_num_threads(min(library.num_threads, quota))
+    return controller
 
 
 def blas_threads(default: int) -> int:

@@ -47,7 +47,7 @@ def _is_raw(metadata: Metadata) -> bool:
     return bool(metadata.training.get("options", {}).get("raw"))
 
 
-class Care(IntEnum):
+class Attempt(IntEnum):
     """How a sentence is read. Each level is for what went wrong at the one before."""
 
     USUAL = 0
@@ -101,19 +101,19 @@ class Processor:
         line = tidy(sentence[:MAX_LINE_CHARS], self.conventions)
         return find_spans(line, self.conventions, self.numbers, glossary)
 
-    def read(self, sentence: str, search: Search, care: Care = Care.USUAL) -> list[Masked]:
+    def read(self, sentence: str, search: Search, attempt: Attempt = Attempt.USUAL) -> list[Masked]:
         """What the model is to read: one Masked, unless spans cut the sentence into pieces."""
         if self.keeps(search):
-            need = Need.CHECKED if care else Need.CARRIED
+            need = Need.CHECKED if attempt else Need.CARRIED
             parts = carried(self.spans(sentence, search.glossary), need)
         else:
             parts = with_markup(sentence[:MAX_LINE_CHARS])
-        return self.carrier(search).read(parts, apart=care is Care.MARKUP)
+        return self.carrier(search).read(parts, apart=attempt is Attempt.MARKUP)
 
-    def needs(self, care: Care, sentence: str, translation: str, search: Search) -> bool:
-        """Whether the sentence should be translated again with that care."""
-        if care is Care.MARKUP or not self.keeps(search):
-            return care is Care.MARKUP and not fits(sentence, translation)
+    def needs(self, attempt: Attempt, sentence: str, translation: str, search: Search) -> bool:
+        """Whether the sentence should be translated again in that way."""
+        if attempt is Attempt.MARKUP or not self.keeps(search):
+            return attempt is Attempt.MARKUP and not fits(sentence, translation)
         parts = self.spans(sentence, search.glossary)
         tried = [
             p

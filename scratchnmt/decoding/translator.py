@@ -21,7 +21,7 @@ from scratchnmt.decoding.arguments import (
 )
 from scratchnmt.decoding.beam import Hypothesis
 from scratchnmt.decoding.doubts import Judge
-from scratchnmt.decoding.processor import Care, Processor
+from scratchnmt.decoding.processor import Attempt, Processor
 from scratchnmt.decoding.retry import Retry
 from scratchnmt.decoding.searcher import Searcher
 from scratchnmt.decoding.translation import Translation, joined, text_of
@@ -215,10 +215,10 @@ class Translator(Searcher):
     ) -> list[list[Translation]]:
         """The best translations of each line. Its number names it in warnings and seeds samples."""
         found = self.attempt([self.processor.read(line, search) for line in lines], search, numbers)
-        for care in Care.NUMBERS, Care.MARKUP:
-            needs = partial(self.processor.needs, care, search=search)
+        for attempt in Attempt.NUMBERS, Attempt.MARKUP:
+            needs = partial(self.processor.needs, attempt, search=search)
             again = [n for n, line in enumerate(lines) if needs(line, found[n][0].text)]
-            read = [self.processor.read(lines[n], search, care) for n in again]
+            read = [self.processor.read(lines[n], search, attempt) for n in again]
             for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
                 found[n] = best
         return [[each._replace(source=line) for each in best] for line, best in zip(lines, found)]

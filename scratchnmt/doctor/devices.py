@@ -12,15 +12,15 @@ from threadpoolctl import threadpool_info
 
 from scratchnmt.backend import CPU, Device, get_device, make_key
 from scratchnmt.backend.choose import NoGpuError
-from scratchnmt.backend.cores import cores
-from scratchnmt.backend.cpu.build import find_compiler, instructions
+from scratchnmt.backend.cores import THREAD_SETTINGS, cores
+from scratchnmt.backend.cpu.build import instructions
+from scratchnmt.backend.cpu.compilers import find_compiler
 from scratchnmt.doctor.libraries import Finding
 from scratchnmt.errors import UserError, summary
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
 from scratchnmt.text.batches import make_batch
 from scratchnmt.training.optimizers import OPTIMIZERS
-from scratchnmt.training.parallel import THREAD_SETTINGS
 from scratchnmt.training.parallel.launch import INSTALL_MPI
 from scratchnmt.training.parallel.nccl import load_nccl
 from scratchnmt.training.step import Step
@@ -57,7 +57,8 @@ def examine() -> Iterator[Finding]:
 
 def kernels(chosen: Device) -> Finding:
     if chosen is not CPU:
-        return Finding("Kernels", f"compiled by {find_compiler()}, for {instructions()[0]}")
+        compiler = " ".join(find_compiler() or ["a compiler that is gone"])
+        return Finding("Kernels", f"compiled by {compiler}, for {instructions()[0]}")
     try:
         get_device("cpu", kernels="compiled")
     except UserError as error:

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from scratchnmt.backend import get_device
-from scratchnmt.backend.cpu.build import find_compiler
+from scratchnmt.backend.cpu.compilers import find_compiler
 from tests.backend import emulator
 
 

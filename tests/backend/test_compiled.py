@@ -8,7 +8,7 @@ import pytest
 
 from scratchnmt.backend import CPU, get_device, make_key
 from scratchnmt.backend.cores import blas
-from scratchnmt.backend.cpu.build import find_compiler
+from scratchnmt.backend.cpu.compilers import find_compiler
 from scratchnmt.decoding import choices
 from scratchnmt.decoding.beam import BeamSearch
 from scratchnmt.layers import LSTM, Embedding, Weights, lstm

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import scratchnmt
-from scratchnmt.training.parallel import THREAD_SETTINGS
+from scratchnmt.backend.cores import THREAD_SETTINGS
 from scratchnmt.training.parallel.launch import launched_size
 from tests import runs
 from tests.training.test_accumulate import curve

@@ -5,7 +5,6 @@ import hashlib
 import logging
 import os
 import platform
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,18 +15,16 @@ from pathlib import Path
 import numpy as np
 
 from scratchnmt.backend import sources
+from scratchnmt.backend.cpu.compilers import GET_ONE, find_compiler, flags_for, is_zig
 from scratchnmt.cache import cache_folder
 from scratchnmt.errors import UserError
 
 log = logging.getLogger("scratchnmt")
 
 HERE = Path(__file__).parent
-COMPILERS = "g++", "clang++", "c++"
-WINDOWS = "-static", "-Wa,-muse-unaligned-vector-move"  # MinGW does not align vectors on its stack
 FLAGS = (
     *("-std=c++17", "-O3", "-shared", "-fvisibility=hidden", "-fno-strict-aliasing"),
     *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"),  # infinities and NaN are kept
-    *(WINDOWS if sys.platform == "win32" else ("-fPIC", "-pthread")),
 )
 INSTRUCTIONS = {
     "AVX-512": ("AVX512_SKX", "-march=skylake-avx512", "-mprefer-vector-width=512"),
@@ -41,11 +38,6 @@ VISIBLE = (
     "__declspec(dllexport)" if sys.platform == "win32" else '__attribute__((visibility("default")))'
 )
 EXPORT = f'#define EXPORT extern "C" {VISIBLE}'
-
-GET_A_COMPILER = {
-    "darwin": "xcode-select --install",
-    "win32": "install MinGW-w64, and put its g++ on the PATH",
-}.get(sys.platform, "install g++")
 
 
 class NoKernelsError(UserError):
@@ -93,11 +85,6 @@ def library_path() -> Path:
     return path_for(source())
 
 
-def find_compiler() -> str | None:
-    names = [os.environ["CXX"]] if os.environ.get("CXX") else COMPILERS
-    return next(filter(None, map(shutil.which, names)), None)
-
-
 def checksum(path: Path) -> bytes:
     """Loading a truncated library would crash the program, so its checksum is kept beside it."""
     return hashlib.sha256(path.read_bytes()).digest()
@@ -114,15 +101,16 @@ def load_library(may_compile: bool) -> ctypes.CDLL | None:
     """The cached library or, if it `may_compile`, a new one."""
     if (library := load(library_path())) or not may_compile:
         return library
-    if find_compiler():
-        log.info("Compiling kernels for this processor. This takes some seconds, once.")
+    if compiler := find_compiler():
+        wait = "a minute or two" if is_zig(compiler) else "some seconds"  # it builds libc++ first
+        log.info(f"Compiling kernels for this processor. This takes {wait}, once.")
     return compiled(source())
 
 
 def compiled(text: str) -> ctypes.CDLL:
     """Runs that do this at once each build their own, and the file is replaced whole."""
     if (compiler := find_compiler()) is None:
-        raise NoKernelsError(f"No C++ compiler was found ({GET_A_COMPILER}).")
+        raise NoKernelsError(f"No C++ compiler was found ({GET_ONE}).")
     path = path_for(text)
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -131,12 +119,13 @@ def compiled(text: str) -> ctypes.CDLL:
     try:
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             draft = Path(folder) / path.name
-            command = [compiler, *FLAGS, *instructions()[1], "-xc++", "-", "-o", path.name]
+            command = [*compiler, *FLAGS, *flags_for(compiler, instructions()[1])]
+            command += ["-xc++", "-", "-o", path.name]
             result = subprocess.run(command, input=text.encode(), capture_output=True, cwd=folder)
             if result.returncode:
                 lines = result.stderr.decode(errors="replace").splitlines() or ["no message"]
                 cause = next((line for line in lines if "error" in line), lines[0])
-                raise NoKernelsError(f"{compiler} could not compile the kernels ({cause}).")
+                raise NoKernelsError(f"{compiler[0]} could not compile the kernels ({cause}).")
             digest = checksum(draft)
             with suppress(OSError):
                 draft = draft.replace(path)

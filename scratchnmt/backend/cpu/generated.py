@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -23,6 +24,16 @@ FEWEST = 4  # kernels that are worth a compiler of their own
 _addresses: dict[str, int] = {}
 _libraries: dict[Path, ctypes.CDLL | None] = {}
 _compiling = Lock()
+
+
+def _unlock() -> None:
+    """The child of a fork lacks the thread that was compiling."""
+    global _compiling
+    _compiling = Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock)
 
 
 @cache

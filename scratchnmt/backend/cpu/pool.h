@@ -12,6 +12,9 @@
 #include <thread>
 #include <utility>
 #include <vector>
+#ifndef _WIN32
+#include <pthread.h>
+#endif
 
 namespace pool {
 
@@ -39,6 +42,11 @@ struct State {
 };
 
 static State& state = *new State();  // never destroyed: the threads outlive the library's exit
+
+#ifndef _WIN32
+// The child of a fork has none of the threads, and one of them may have held a lock.
+[[maybe_unused]] static int on_fork = pthread_atfork(nullptr, nullptr, [] { new (&state) State(); });
+#endif
 
 static int first_task(int thread) { return (long long)state.tasks * thread / state.threads; }
 

@@ -1,6 +1,6 @@
 """Training in several processes: MPI between CPUs, and NCCL between GPUs."""
 
-from scratchnmt.training.parallel.group import THREAD_SETTINGS, ProcessGroup
+from scratchnmt.training.parallel.group import ProcessGroup
 from scratchnmt.training.parallel.launch import join_group
 
-__all__ = ["THREAD_SETTINGS", "ProcessGroup", "join_group"]
+__all__ = ["ProcessGroup", "join_group"]

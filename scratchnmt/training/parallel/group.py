@@ -8,8 +8,6 @@ from scratchnmt.backend import Array, Device
 
 T = TypeVar("T")
 
-THREAD_SETTINGS = "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "OMP_NUM_THREADS"
-
 
 class ProcessGroup:
     """Every rank calls each method, in the same order."""

@@ -14,9 +14,10 @@ import numpy as np
 from mpi4py import MPI
 
 from scratchnmt.backend import Array, Device
-from scratchnmt.backend.cores import blas
+from scratchnmt.backend.cores import THREAD_SETTINGS, blas
+from scratchnmt.backend.quota import cpu_quota
 from scratchnmt.errors import UserError
-from scratchnmt.training.parallel.group import THREAD_SETTINGS, ProcessGroup, T
+from scratchnmt.training.parallel.group import ProcessGroup, T
 from scratchnmt.training.parallel.nccl import Nccl
 
 log = logging.getLogger("scratchnmt")
@@ -58,7 +59,8 @@ class MpiGroup(ProcessGroup):
 
         self.all_threads = self.own_threads = None  # no limit
         if not any(os.environ.get(name) for name in THREAD_SETTINGS):
-            self.all_threads, self.own_threads = len(cores), max(1, len(cores) // rivals)
+            self.all_threads = min(len(cores), cpu_quota() or len(cores))
+            self.own_threads = max(1, self.all_threads // rivals)
 
     @contextmanager
     def working(self) -> Iterator[None]:
