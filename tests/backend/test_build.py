@@ -57,6 +57,13 @@ def test_a_library_is_cached_and_a_truncated_one_is_not_loaded(empty_cache, tmp_
 
 
 @needs_a_compiler
+def test_a_cached_library_is_not_used_where_no_more_kernels_can_be_made(empty_cache, monkeypatch):
+    assert build.load_library(may_compile=True)
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    assert get_device("cpu") is get_device("cpu", may_compile=False) is CPU
+
+
+@needs_a_compiler
 def test_a_cache_that_cannot_be_made_costs_only_time(empty_cache):
     empty_cache.write_text("a file in the folder's place")
     assert build.load_library(may_compile=True).answer() == 42

@@ -73,12 +73,12 @@ def test_a_cpu_that_does_not_learn_fails(bare, monkeypatch):
 
 
 class Inexact(Device):
-    def gemm(self, a, b, out, accumulate):
-        super().gemm(a * 1.1, b, out, accumulate)
+    def gemm(self, a, b):
+        return super().gemm(a * 1.1, b)
 
 
 class Broken(Device):
-    def gemm(self, a, b, out, accumulate):
+    def gemm(self, a, b):
         raise RuntimeError("no cuBLAS\nand a screenful more")
 
 

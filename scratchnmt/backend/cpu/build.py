@@ -98,10 +98,14 @@ def load(path: Path) -> ctypes.CDLL | None:
 
 
 def load_library(may_compile: bool) -> ctypes.CDLL | None:
-    """The cached library or, if it `may_compile`, a new one."""
-    if (library := load(library_path())) or not may_compile:
-        return library
-    if compiler := find_compiler():
+    """The cached library or, if it `may_compile`, a new one.
+
+    A cached one is of no use without a compiler, since a model's kernels are made as it needs them.
+    """
+    compiler = find_compiler()
+    if (library := compiler and load(library_path())) or not may_compile:
+        return library or None
+    if compiler:
         wait = "a minute or two" if is_zig(compiler) else "some seconds"  # it builds libc++ first
         log.info(f"Compiling kernels for this processor. This takes {wait}, once.")
     return compiled(source())
