@@ -104,6 +104,9 @@ def command(
         text.line_by_line(lambda ls, ns: list(details.lines(translator, ls, search, ns)), *inputs)
         return
 
+    if form != "text" and split_sentences is None and not search.raw:
+        split_sentences = translator.processor.conventions.single_sentences
+
     def reviews(lines: Sequence[str], numbers: Sequence[int]) -> list["Review"]:
         blocks = (slice(n, n + LINES_AT_A_TIME) for n in range(0, len(lines), LINES_AT_A_TIME))
         found = (translator.reviews(lines[b], search, numbers[b], split_sentences) for b in blocks)

@@ -21,10 +21,11 @@ from scratchnmt.options import MAX_PIECES
 from scratchnmt.spans import markup, patterns
 from scratchnmt.spans.finding import Span
 from scratchnmt.storage.metadata import Calibration
-from scratchnmt.text.characters import LETTER, UNSPACED
+from scratchnmt.text.characters import INNER_STOP, LETTER, UNSPACED
 from scratchnmt.text.conventions import CASED_WORD, script
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
+from scratchnmt.text.slots import SLOTS, SlotTokenizer
 from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE
 
 THRESHOLD = 0.5  # for a model that was not calibrated
@@ -33,6 +34,7 @@ FAULT = 0.25  # what each fault leaves of a line's confidence
 MOST_QUOTED = 5
 
 _CLAUSE_END = regex.compile(rf"{SPACE}?[\p{{Terminal_Punctuation}}—]+")
+_SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}\W*$")
 _UNSPACED = regex.compile(f"[{UNSPACED}]")
 _KEPT = regex.compile(
     "|".join(
@@ -107,6 +109,8 @@ class Judge:
             yield "Markup cuts the sentence into pieces, which were translated one by one."
         if search.raw or not (self.processor.translates or search.glossary):
             return
+        if left_over := [text for t in found for text in self.left_over(t)]:
+            yield f"The model found no place for {_quoted(left_over)}, and put it at the end."
         sentences = [t.source for t in found]
         spans = [p for s in sentences for p in self.processor.spans(s, search.glossary)]
         unsure = [
@@ -116,6 +120,16 @@ class Judge:
             yield f"The value of {_quoted(unsure)} is not certain."
         if lost := self.processor.lost(sentences, text_of(found), search):
             yield f"The translation lacks {_quoted(lost)}."
+
+    def left_over(self, found: Translation) -> list[str]:
+        """The spans that the search had to force in after the end of the sentence."""
+        if not isinstance(self.source, SlotTokenizer) or INNER_STOP.search(found.source):
+            return []
+        own = self.searcher.target.pieces(found.ids)
+        end = next((n for n, piece in enumerate(own) if _SENTENCE_END.search(piece)), len(own))
+        abbreviated = end and own[end - 1].strip(SPACE).istitle()  # Mr.
+        late = (n for n in range(end, len(own)) if found.ids[n] in SLOTS and not abbreviated)
+        return [found.pieces[n] for n in late if any(map(str.isalnum, found.pieces[n]))]
 
     def unknown_letters(self, found: Sequence[Translation]) -> list[str]:
         unknown = [t for t in found if not self.unknown.isdisjoint(t.source_ids)]

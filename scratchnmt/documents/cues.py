@@ -9,12 +9,14 @@ from typing import NamedTuple
 import regex
 
 from scratchnmt.documents.segments import Markup, Parts, Place, Results, Segment, unpaired, written
+from scratchnmt.errors import UserError
 from scratchnmt.spans.markup import Role
 from scratchnmt.text.characters import UNSPACED
 from scratchnmt.text.conventions import script
 
+MOST_CHARS = 5000  # in one cue, with its markup
 LINE_WIDTH = 42  # characters, as is usual for subtitles
-ALIKE = 0.5  # a translation that resembles another line of its cue this much says the same
+ALIKE = 0.6  # a translation that resembles another line of its cue this much says the same
 
 _NEW_SPEAKER = regex.compile(r"\s*(?:[\-–—♪♫]|>>)")
 _FINISHED = regex.compile(  # a short word with a full stop may be Mr. or Dr.
@@ -47,6 +49,9 @@ class Speech(NamedTuple):
 
 class Cue:
     def __init__(self, text: str, start: int, end: int, syntax: Syntax) -> None:
+        if end - start > MOST_CHARS:
+            line = text.count("\n", 0, start) + 1
+            raise UserError(f"line {line}: a cue has over {MOST_CHARS:,} characters. Shorten it.")
         self.syntax, self.speeches = syntax, list[Speech]()
         cut = regex.split(f"({syntax.line_break})", text[start:end])
         groups = [["", cut[0]]]  # line breaks and lines in turn
@@ -118,24 +123,20 @@ class Cue:
             any(isinstance(p, Segment) and results[p].changed for p in speech.pieces)
             for speech in self.speeches
         ]
-        standing = [
-            self.bare(s.source).lower() for s, new in zip(self.speeches, changed) if not new
-        ]
-        lines = []
+        standing = [s.source for s, new in zip(self.speeches, changed) if not new]
+        text, waiting = "", ""  # the tags of a line that is left out wait for the next one
         for speech, new in zip(self.speeches, changed):
-            text = self.spoken(speech, results) if new else speech.source
-            said = regex.sub(self.syntax.line_break, " ", self.bare(text)).lower()
-            if new and any(SequenceMatcher(None, said, o).ratio() > ALIKE for o in standing):
-                if tags := "".join(regex.findall(self.syntax.markup, text)):
-                    lines += [(speech.before, tags + "\0")]
+            line = self.spoken(speech, results) if new else speech.source
+            if new and any(self.says_the_same(line, other) for other in standing):
+                waiting += "".join(regex.findall(self.syntax.markup, line))
             else:
-                lines.append((speech.before, text))
-        text = "".join(before * bool(n) + text for n, (before, text) in enumerate(lines))
-        return regex.sub(
-            rf"\0(?:{self.syntax.line_break})|(?:{self.syntax.line_break})([^\0\n]*)\0$",
-            r"\1",
-            text,
-        )
+                text, waiting = text + speech.before * bool(text) + waiting + line, ""
+        return text + waiting
+
+    def says_the_same(self, *lines: str) -> bool:
+        one, other = (regex.sub(self.syntax.line_break, " ", self.bare(s)).lower() for s in lines)
+        dialogue = len(self.speeches) == 2 and any(s.lstrip()[:1] in "-–—" for s in (one, other))
+        return not dialogue and SequenceMatcher(None, one, other).ratio() > ALIKE
 
     def spoken(self, speech: Speech, results: Results) -> str:
         parts: Parts = []

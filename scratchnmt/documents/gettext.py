@@ -143,6 +143,8 @@ def _filled(entry: Entry, counts: list[list[int]], end: str) -> Iterator[Place]:
             for form, ns in enumerate(counts)
         }
     targets = entry.targets
+    if others and len(targets) > 2:  # not a template's two, so the file has them on purpose
+        wanted = dict.fromkeys(targets, others[0]) | wanted
     empty = {
         name: each for name, each in wanted.items() if not (name in targets and targets[name].text)
     }

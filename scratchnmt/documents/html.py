@@ -69,7 +69,11 @@ class Reader(HTMLParser):
         self.reset()
         self.events, source = [], self.text[start:end]
         self.feed(source)
-        self.close()
+        # A tag or a comment that never ends takes the rest with it, as it does in a browser.
+        if regex.match(r"<[A-Za-z/!?]", self.rawdata):
+            self.handle_decl(self.rawdata)
+        else:
+            self.close()
         lines = [start, *(start + found.end() for found in regex.finditer("\n", source))]
         starts = [lines[line - 1] + column for (line, column), _ in self.events]
         for (_, handle), here, after in zip(self.events, starts, [*starts[1:], end]):

@@ -28,7 +28,7 @@ _KEPT = regex.compile(
     regex.VERSION1,
 )
 """Bare links, and what site generators add to Markdown."""
-_SPECIAL = regex.compile(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\$(?!\d)|(?<=\S)\$")
+_SPECIAL = regex.compile(r"[\\`*\[\]<|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|\$(?!\d)")
 _BLOCK_START = regex.compile(r"^\s*(?:\d{1,9}\K[.)](?!\S)|\K(?:>|[#+\-=](?=[#\-=]*(?!\S))))")
 _PUNCTUATION = regex.compile(r"[\p{P}\p{S}]")
 

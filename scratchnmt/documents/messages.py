@@ -8,7 +8,8 @@ from collections.abc import Callable, Collection
 import regex
 
 from scratchnmt.corpus.languages import is_language, language_code
-from scratchnmt.documents.segments import Markup, Parts, Results, Segment, written
+from scratchnmt.documents.html import VOID
+from scratchnmt.documents.segments import Markup, Parts, Results, Segment, unpaired, written
 from scratchnmt.spans import patterns
 from scratchnmt.spans.directives import UNNUMBERED, numbered
 from scratchnmt.spans.markup import Role
@@ -25,7 +26,9 @@ _PRINTF = (
 )
 _BRACES = r"\{(?:[^{}]|\{[^{}]*\})*+\}"
 _CHOICE = r"(?=\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,)(?P<in>\{(?:[^{}]++|(?&in))*+\})"
-_BREAK = regex.compile(r"(\s*[\n\t]\s*| {2,})")
+_IN_TURN = regex.compile(rf"{UNNUMBERED.pattern}|^%[^$]*\*[^$]*$")
+_FIXED = {Role.NAME: Role.FIXED_NAME, Role.NUMBER: Role.FIXED_NUMBER}
+_BREAK = regex.compile(r"(?<!\s)((?= *+[\r\n\t]|  )\s++)")
 
 
 class Message:
@@ -36,11 +39,20 @@ class Message:
     ) -> None:
         """In a message that is `wrapped`, a line break is only a space."""
         self.doubled = "%" * bool(PRINTF & {*formats}) + "{}" * bool(BRACES & {*formats})
-        self.fixed = bool(WITHOUT_POSITIONS & {*formats})
-        self.directives: list[Markup] = []
+        self.in_text = set[Markup]()  # directives and tags, which are escaped as the text is
+        parts = [each for part in parts for each in self.with_directives(part)]
+        self.kept = [part for part in parts if isinstance(part, Markup)]
+        self.in_turn = [p for p in self.kept if p in self.in_text and _IN_TURN.search(p.text)]
+        # One within a tag, or with a * for its width, cannot be given a position.
+        alone = all(UNNUMBERED.fullmatch(each.text) for each in self.in_turn)
+        for each in self.in_turn if WITHOUT_POSITIONS & {*formats} or not alone else ():
+            each.role = _FIXED.get(each.role, each.role)
+        if len(self.in_turn) > 1 and any(each.text[0] == "<" for each in self.in_turn):
+            for each in self.in_text:  # so that no tag can pass a directive
+                each.role = Role.FIXED_NAME
         lines: list[Parts] = [[]]
         self.breaks, depth = [""], 0
-        for part in [each for given in parts for each in self.with_directives(given)]:
+        for part in parts:
             if isinstance(part, Markup):
                 depth += {Role.OPEN: 1, Role.CLOSE: -1}.get(part.role, 0)
             if isinstance(part, Markup) or depth or wrapped:
@@ -51,7 +63,6 @@ class Message:
                 lines += [[text] for text in rest[1::2]]
                 self.breaks += rest[::2]
         self.segments = [Segment(line, start) for line in lines]
-        self.kept = [part for line in lines for part in line if isinstance(part, Markup)]
 
     def with_directives(self, text: str | Markup) -> Parts:
         if isinstance(text, Markup):
@@ -62,44 +73,38 @@ class Message:
         parts: Parts = []
         done = 0
         for found in regex.finditer("|".join([*doubled, *own, *usual]), text, regex.VERSION1):
-            literal = (
-                len(found[0]) == 2 and found[0] == 2 * found[0][0] and found[0][0] in self.doubled
-            )
-            if patterns.TAG.fullmatch(found[0]) and not UNNUMBERED.search(found[0]):
-                continue  # the translator pairs tags up by itself
-            parts += [
-                text[done : found.start()],
-                found[0][0] if literal else self.directive(found[0]),
-            ]
+            literal = found[0] in (2 * char for char in self.doubled)
+            parts += [text[done : found.start()], found[0][0] if literal else _markup(found[0])]
             done = found.end()
+        for n in unpaired(parts):
+            parts[n] = Markup(written(parts[n : n + 1]), Role.MARK)
+        self.in_text.update(part for part in parts if isinstance(part, Markup))
         return [*parts, text[done:]]
 
-    def directive(self, text: str) -> Markup:
-        counts, role = patterns.COUNT.fullmatch(text), Role.NAME
-        if UNNUMBERED.search(text) or (text[0] == "%" and "*" in text):
-            # Only a directive that stands alone can be given a position.
-            self.fixed |= not UNNUMBERED.fullmatch(text)
-            role = Role.FIXED_NAME if self.fixed else role
-        markup = Markup(text, Role(role + bool(counts)))
-        self.directives += [markup] * bool(UNNUMBERED.fullmatch(text))
-        return markup
-
     def write(self, results: Results, escape: Callable[[str], str]) -> str:
-        """`escape` is the file format's, for the text and its directives."""
+        """`escape` is the file format's. Directives that changed places get their positions."""
         parts: Parts = []
         for gap, segment in zip(self.breaks, self.segments):
             parts += [gap, *results[segment].parts]
-        order = [part for part in parts if part in self.directives]
-        own = {each: each.text for each in self.directives}
-        if order != self.directives:
-            own = {each: numbered(each.text, n) for n, each in enumerate(self.directives)}
+        texts = {each: each.text for each in self.in_text}
+        in_turn = set(self.in_turn)
+        if [part for part in parts if part in in_turn] != self.in_turn:
+            texts |= {each: numbered(each.text, n) for n, each in enumerate(self.in_turn)}
         doubling = {ord(char): 2 * char for char in self.doubled}
-        return "".join(
-            escape(part.translate(doubling))
-            if isinstance(part, str)
-            else written([part] if part.name else [own.get(part, part.text)], escape)
-            for part in parts
-        )
+
+        def spelt(part: str | Markup) -> str:
+            if isinstance(part, str):
+                return escape(part.translate(doubling))
+            return escape(texts[part]) if part in texts else part.text
+
+        return "".join(map(spelt, parts))
+
+
+def _markup(text: str) -> Markup:
+    if not (tag := regex.match(r"<(/?)([\w:.\-]+).*?(/?)>$", text)):
+        return Markup(text, Role.NUMBER if patterns.COUNT.fullmatch(text) else Role.NAME)
+    role = Role.CLOSE if tag[1] else Role.MARK if tag[3] or tag[2].lower() in VOID else Role.OPEN
+    return Markup(text, role, tag[2].lower())
 
 
 def doubts(segments: Collection[Segment], results: Results) -> list[str]:

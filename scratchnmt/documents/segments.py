@@ -29,7 +29,7 @@ _ENDING = regex.compile(r"\p{Sentence_Terminal}[^\p{L}\p{N}]*$", regex.REVERSE)
 _FULL_STOP = regex.compile(r"(?<!\.\w?)[.。](?=[\p{Co}\p{Pe}\p{So}\s]*$)", regex.REVERSE)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Markup:
     text: str  # as the file is to have it
     role: Role
@@ -158,7 +158,8 @@ def unpaired(parts: Parts) -> list[int]:
             if stack and stack[-1][1] == part.name:
                 stack.pop()
             else:
-                alone, stack = [*alone, *(place for place, _ in stack), n], []
+                alone += [*(place for place, _ in stack), n]
+                stack.clear()
     return [*alone, *(place for place, _ in stack)]
 
 

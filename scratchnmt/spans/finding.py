@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import regex
@@ -286,16 +287,19 @@ def _merged(parts: Parts) -> Parts:
 
 def lost(parts: Parts, translation: str, numbers: Numbers) -> list[Span]:
     """The spans that the translation lacks, or holds too few times. A number may have any form."""
-    missing, seen, stated = list[Span](), Counter[str](), None
+    spans = [part for part in parts if isinstance(part, Span)]
+    spans = [span for span in spans if not span.quantity or span.quantity.need]
+    stated = cache(lambda: numbers.stated(translation))
     texts = translation, without_positions(translation)
-    for span in (part for part in parts if isinstance(part, Span)):
-        seen[span.target] += 1
+
+    def arrived(span: Span, times: int) -> bool:
         if not span.quantity:
-            missing += [span] * all(text.count(span.target) < seen[span.target] for text in texts)
-        elif span.quantity.need and _count(span.target, translation) < seen[span.target]:
-            stated = numbers.stated(translation) if stated is None else stated
-            missing += [span] * (not all(fact in stated for fact in span.quantity.facts()))
-    return missing
+            return any(text.count(span.target) >= times for text in texts)
+        as_written = _count(span.target, translation) >= times
+        return as_written or all(fact in stated() for fact in span.quantity.facts())
+
+    wanted, distinct = Counter(s.target for s in spans), {s.target: s for s in spans}
+    return [span for text, span in distinct.items() if not arrived(span, wanted[text])]
 
 
 def _count(number: str, text: str) -> int:

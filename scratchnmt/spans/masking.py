@@ -56,6 +56,8 @@ class Masked:
         for part in self._parts(ids, target):
             if isinstance(part, str) and isinstance(last, Span) and last.quantity:
                 part = without_repeat(last.quantity, part)
+            if isinstance(part, str) and text.endswith(("...", "…")):
+                part = part.lstrip(".。")
             if not part:
                 continue
             if isinstance(part, Span) and part.quantity and _ARTICLE.match(text):

@@ -8,9 +8,11 @@ import pytest
 
 import scratchnmt
 from scratchnmt.decoding import confidence
+from scratchnmt.decoding.beam import Hypothesis
 from scratchnmt.decoding.confidence import Evidence
 from scratchnmt.decoding.doubts import Judge
 from scratchnmt.decoding.translator import Translator
+from scratchnmt.text.slots import SLOTS
 from scratchnmt.training.data.cache import read_cache
 from scratchnmt.training.monitoring.calibration import calibrate
 from tests.prose import keeper, prose
@@ -60,6 +62,12 @@ def test_a_clause_that_nothing_attended_to(model):
     (reason,) = judge.ignored(found, Evidence(np.zeros(1), np.array([1, 2, 0, 0.1, 0.2, 1])))
     assert "'玛丽走'" in reason
     assert not list(judge.ignored(found, Evidence(np.zeros(1), np.array([1, 2, 0, 0.1, 1, 0]))))
+
+
+def test_a_span_that_was_forced_in_after_the_end(model, monkeypatch):
+    late = [*model.target.encode("Mary sees two cats."), SLOTS[0]]
+    monkeypatch.setattr(model, "run", lambda *_: [[Hypothesis(late, 0, 0)]])
+    assert "no place for 'Priya'" in model.review(["玛丽看见Priya。"])[0].reasons[0]
 
 
 def test_the_evidence_is_the_searchs_own_probability(model):

@@ -52,7 +52,7 @@ def plain(text):
         "<table><tr><td translate=no>a<td>«b»<tr translate=no><td>c<tr><td>«d»</table>",
         "<script>'<p>a</p>'</script><textarea><b>b</textarea><svg><text>c</text><g/></svg><p>«d»",
         "<b>«a»<i>«b»</b>«c»</i><a href=x><div>«d»</div></a><![if x]>",
-        "<td>«a fragment»</td>",
+        "<td>«a fragment»</td><!-- b <p>c",
     ],
 )
 def test_the_segments_of_html(page):

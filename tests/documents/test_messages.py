@@ -51,6 +51,8 @@ def test_doubts_are_comments_that_replace_earlier_ones():
         ("python-format", "%s has %d", "%s has %d"),
         ("python-format", "%(a)s has %(n)d", "%(n)d has %(a)s"),
         ("python-brace-format", "{a} has {b:>{c}} {{", "{{ {b:>{c}} has {a}"),
+        ("python-format", "<a href='%(a)s'>b</a> %%", "<a href='%(a)s'>b</a> %%"),
+        ("c-format", "<img src='%s'> has %d", "<img src='%s'> has %d"),
         ("no-wrap", "{} has {:d}", "{1:d} has {0}"),
     ],
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import cache
 
 import regex
 
@@ -48,14 +49,7 @@ def in_digits(text: str, notation: Notation, may_be_version: bool) -> Iterator[Q
 
 def multiplied(text: str, found: Iterable[Quantity], notation: Notation) -> Iterator[Quantity]:
     """Amounts joined with what multiplies them: 2.5 million, two dozen, £5m, half a million."""
-    words = (
-        notation.multipliers | {"hundred": 100, "dozen": 12}
-        if notation.code == "en"
-        else notation.multipliers
-    )
-    suffix = regex.compile(
-        r"(?i)[ \u00a0\-]?(\L<words>)(?![\p{L}--\p{Hangul}])", regex.VERSION1, words=[*words, "\0"]
-    )
+    words, suffix = _multipliers(notation)
     done = 0
     for each in found:
         if each.start < done:
@@ -68,6 +62,13 @@ def multiplied(text: str, found: Iterable[Quantity], notation: Notation) -> Iter
             each = each._replace(unsure=True)
         done = each.end
         yield each
+
+
+@cache
+def _multipliers(notation: Notation) -> tuple[dict[str, int], regex.Pattern[str]]:
+    words = notation.multipliers | ({"hundred": 100, "dozen": 12} if notation.code == "en" else {})
+    pattern = r"(?iV1)[ \u00a0\-]?(\L<words>)(?![\p{L}--\p{Hangul}])"
+    return words, regex.compile(pattern, words=[*words, "\0"])
 
 
 def _with_article(text: str, bare: Quantity, size: int, notation: Notation) -> Quantity:

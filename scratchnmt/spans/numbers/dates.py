@@ -65,7 +65,7 @@ def in_han(text: str, notation: Notation) -> Iterator[Quantity]:
         if _is_date(year, month, day) and (month or not found["month"]):
             yield _at(found, Form.DATE, year, month, day)._replace(reads="" if day else unit)
     periods = _periods(notation)
-    for found in regex.finditer(_HAN_CLOCK, text, periods=[*periods, "\0"]):
+    for found in _clock_pattern(notation).finditer(text):
         hour = whole(found["hour"])
         minute = 30 if found["half"] else 15 * whole(found["quarters"]) or whole(found["minute"])
         if hour < 25 and minute < 60:
@@ -74,6 +74,11 @@ def in_han(text: str, notation: Notation) -> Iterator[Quantity]:
                 hour = min(hours, key=lambda h: min((h - middle) % 24, (middle - h) % 24))
             clock = _at(found, Form.TIME if middle else Form.CLOCK, hour, minute)
             yield clock._replace(reads={"ja": "時", "ko": "시"}.get(notation.code, "点"))
+
+
+@cache
+def _clock_pattern(notation: Notation) -> regex.Pattern[str]:
+    return regex.compile(_HAN_CLOCK, periods=[*_periods(notation), "\0"])
 
 
 @cache

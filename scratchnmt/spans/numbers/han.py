@@ -26,9 +26,10 @@ _RUN = (
     rf"(?:{_ONE}{NUMERAL}|(?<=\d)[.,．](?=\d)|(?<=\d) (?=[{UNITS}])|[多余餘](?=[万萬亿億])"
     rf"|(?<!(?<!{NUMERAL})一)[点點](?={_ONE}[{DIGITS}]++(?![十分刻点點]))){{0,{MOST_DIGITS}}}+"
 )
+_MINUS = regex.compile(rf"(?<![\d{UNITS}\p{{Cased}}])[\-−]|零下|(?<=^|[是为為到])[负負]")
 _NUMBER = regex.compile(
     rf"(?:百分之(?P<percent>{_RUN})|(?P<below>{_RUN})分之(?P<above>{_RUN})"
-    rf"|(?<![\d.,])(?P<sign>(?<![\d{UNITS}\p{{Cased}}])[\-−])?(?P<run>{_RUN}))"
+    rf"|(?<![\d.,])(?P<sign>{_MINUS.pattern})?(?P<run>{_RUN}))"
 )
 _COUNTED = regex.compile(
     r"[个個本只隻条條张張岁歲年天次点點块塊元人位名件台辆輛杯瓶封把支层層楼樓号號周週倍]"
@@ -90,13 +91,12 @@ def numerals(text: str, japanese: bool) -> Iterator[Quantity]:
             if all(values):
                 form = Form.PERCENT if found["percent"] else Form.FRACTION
                 yield Quantity(start, end, form, tuple(filter(None, values)), need)
-        elif not (run.isascii() or _IDIOM.match(text, start)):
+        elif regex.search(r"\p{Han}", found[0]) and not _IDIOM.match(text, start):
             yield from _amount(text, Quantity(start, end, Form.AMOUNT, (), need), run, japanese)
 
 
 def _amount(text: str, place: Quantity, run: str, japanese: bool) -> Iterator[Quantity]:
-    over = "".join(regex.findall("[多余餘]", run)[:1])  # 三十多万 is read as 300,000 and 多
-    run = regex.sub("[多余餘]", "", run)
+    run, over = regex.subn("[多余餘]", "", run)
     scale = _numeric(run[-1]) if run[-1] in UNITS[:5] else 1
     readings = [run]
     # 三四百 is from 300 to 400.
@@ -109,14 +109,14 @@ def _amount(text: str, place: Quantity, run: str, japanese: bool) -> Iterator[Qu
     vague = place.start and _VAGUE.match(text, place.start - 1) and run[0] in UNITS
     vague = vague or (text[place.end : place.end + 1] in ("几", "幾") and run[-1] in UNITS)
     if len(values) == len(readings) and not vague:
-        sign = -1 if text[place.start] in "-−" else 1
+        sign = -1 if _MINUS.match(text, place.start) else 1
         counts = values[0] > 2 and len(values) == 1 and _COUNTED.match(text, place.end)
-        sure = place.need is Need.CARRIED or values[0] > 10 or values[0] % 1 or counts
+        sure = place.need is Need.CARRIED or values[0] > 10 or values[0] % 1 or counts or sign < 0
         yield place._replace(
             values=tuple(sign * each for each in values),
             need=place.need if sure else Need.NONE,
             scale=scale,
-            reads=over,
+            over=bool(over),
         )
     elif regex.fullmatch(rf"[{DIGITS[2:]}][{DIGITS}]{{2,}}", run) and (
         len(run) > 4 or regex.search("[零〇]", run)

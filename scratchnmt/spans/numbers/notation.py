@@ -87,7 +87,12 @@ class Notation:
                 ends[0] = ends[0].removesuffix(
                     ends[1].lstrip("0123456789" + self.point + self.group)
                 )
-            return "+" * (source[0] in "+＋") + "-".join(ends) + "%" * (form is Form.PERCENT)
+            return (
+                "+" * (source[0] in "+＋")
+                + "-".join(ends)
+                + "%" * (form is Form.PERCENT)
+                + "+" * quantity.over
+            )
         if form is Form.DATE:
             return self.date(*map(int, values))
         if form is Form.TIME:

@@ -34,6 +34,7 @@ class Quantity(NamedTuple):
     need: Need = Need.CARRIED
     scale: int = 1  # the multiplier that it ended with, such as 万 or million
     unsure: bool = False
+    over: bool = False  # whether it is a bound, as in 三十多万
     reads: str = ""  # what the model is to read after its slot, such as 点 after a time
 
     def facts(self) -> Iterator[object]:
