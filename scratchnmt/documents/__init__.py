@@ -104,5 +104,6 @@ def read_document(
         raise UserError(f"{name} has over {MOST_CHARS:,} characters. Split it up.")
     if "\0" in text:
         raise UserError(f"{name} holds NUL characters. If it is UTF-16, pass --encoding utf-16le.")
+    text = text if "\n" in text else text.replace("\r", "\n")  # as old Macs ended their lines
     marked = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return parse("\ufeff" * marked + text, format, language, name)

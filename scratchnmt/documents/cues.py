@@ -93,7 +93,7 @@ class Cue:
                 role = Role.CLOSE if each[1] == "/" else Role.OPEN
                 parts.append(Markup(each, role, name.lower()) if name else Markup(each, Role.MARK))
         # Whatever encloses the whole speech is no part of it.
-        texts = [n for n, part in enumerate(parts) if isinstance(part, str)] or [0]
+        texts = [n for n, part in enumerate(parts) if isinstance(part, str) and part.strip()] or [0]
         if len(texts) == 1:
             alone = [n for n in range(len(parts)) if not isinstance(parts[n], str)]
         else:
