@@ -35,7 +35,7 @@ class Options:
     embed_size: int = option(1024, "Size of an embedding, e.", 1, 8192)
     hidden_size: int = option(768, "Size of a recurrent state, h.", 2, 8192)
     decoder_input: str = option("both", "What plain's decoder is fed.", "both", "context")
-    encoder_layers: int = option(1, "Depth of an attention model's encoder.", 1, 16)
+    encoder_layers: int = option(1, "Depth of an attention model's encoder.", 1, 32)
     layer_norm: bool = option(False, "Normalise before the logits and after the convolution.")
     tie_embeddings: bool = option(False, "Use the target embeddings as the output projection.")
     scale_embeddings: bool = option(False, "Multiply embeddings by the square root of e.")

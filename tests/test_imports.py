@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGE = ROOT / "scratchnmt"
 
 ORDER = [
-    *("commands", "serving", "loaded", "doctor", "study", "course", "training"),
+    *("commands", "serving", "loaded", "doctor", "study", "course", "exchange", "training"),
     *("evaluation", "decoding", "storage", "checking", "models", "layers", "backend"),
 ]
 SHARED = {"documents", "spans", "corpus", "text", "options", "errors", "cache", "__version__"}

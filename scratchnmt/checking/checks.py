@@ -8,6 +8,7 @@ from scratchnmt import layers
 from scratchnmt.backend import Array, make_key
 from scratchnmt.checking.gradcheck import Probe
 from scratchnmt.layers.additive_attention import ProjectingAdditiveAttention
+from scratchnmt.layers.relative_attention import RelativePositions as Relative
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, Loss, ModelConfig, RDropLoss
 from scratchnmt.text.batches import make_batch
 
@@ -130,6 +131,21 @@ CHECKS: dict[str, list[Check]] = {
         Check("", layers.CrossAttention, (4, 2), (X[:2, :, 1:].copy(), EVEN, LENGTHS))
     ],
     "feedforward": [Check("", layers.FeedForward, (5, 7), (X,))],
+    "rms_norm": [Check("", layers.RMSNorm, (5,), (X,))],
+    "relative_attention": [
+        Check("no bias", layers.RelativeAttention, (), (Q[:, :, :2].copy(), K, V, LENGTHS)),
+        Check("", layers.RelativeAttention, (Relative(2, 6, 3),), (Q, K, V, LENGTHS)),
+        Check(
+            "causal",
+            layers.RelativeAttention,
+            (Relative(2, 4, 3, True),),
+            (Q, K, V),
+        ),
+    ],
+    "gates": [
+        Check("swish", layers.SwishFeedForward, (5, 7), (X,)),
+        Check("gated", layers.GatedFeedForward, (5, 7), (X,)),
+    ],
     **{name: model_checks(kind) for name, kind in ARCHITECTURES.items()},
 }
 """By name: that of the layer's file, or of the architecture."""

@@ -8,6 +8,7 @@ import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any, NoReturn
 
 import click
@@ -20,7 +21,7 @@ SECTIONS = {
     "Start here": ["train", "translate", "evaluate", "doctor"],
     "Study": ["notes", "explain", "gradcheck", "practice"],
     "Look closer at a corpus or a model": ["inspect", "plot", "compare", "score", "tokenize"],
-    "Share a model": ["pack", "serve"],
+    "Get and share a model": ["import", "export", "pack", "serve"],
     "The CS224N assignment": ["check-course", "import-course", "export-course"],
 }
 """The headings of `--help`. Each name is the `command` of the module of that name."""
@@ -92,7 +93,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        module = cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name)
+        command: click.Command = import_module(f"{__name__}.{module}").command
         command.name = cmd_name
         return command
 

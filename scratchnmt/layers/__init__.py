@@ -11,6 +11,7 @@ from scratchnmt.layers.cross_entropy import CrossEntropy
 from scratchnmt.layers.dropout import Dropout
 from scratchnmt.layers.embedding import Embedding
 from scratchnmt.layers.feedforward import FeedForward
+from scratchnmt.layers.gates import GatedFeedForward, SwishFeedForward
 from scratchnmt.layers.gru import GRU
 from scratchnmt.layers.layer_norm import LayerNorm
 from scratchnmt.layers.linear import Linear
@@ -18,6 +19,8 @@ from scratchnmt.layers.lstm import LSTM
 from scratchnmt.layers.maxout import Maxout
 from scratchnmt.layers.positions import Positions
 from scratchnmt.layers.recurrent import Recurrent
+from scratchnmt.layers.relative_attention import RelativeAttention, RelativePositions
+from scratchnmt.layers.rms_norm import RMSNorm
 from scratchnmt.layers.scaled_attention import ScaledAttention
 from scratchnmt.layers.self_attention import SelfAttention
 from scratchnmt.layers.weights import Weights
@@ -36,6 +39,7 @@ __all__ = [
     "Dropout",
     "Embedding",
     "FeedForward",
+    "GatedFeedForward",
     "Identity",
     "Layer",
     "LayerNorm",
@@ -43,8 +47,12 @@ __all__ = [
     "Maxout",
     "Parameter",
     "Positions",
+    "RMSNorm",
     "Recurrent",
+    "RelativeAttention",
+    "RelativePositions",
     "ScaledAttention",
     "SelfAttention",
+    "SwishFeedForward",
     "Weights",
 ]

@@ -54,6 +54,7 @@ class CrossAttention(Layer):
 
         The K queries take the place of one sentence's T queries.
         """
-        q = self.q.forward(x)[0].reshape(len(lengths), -1, x.shape[2]).swapaxes(0, 1)  # (29.1)
+        q, _ = self.q.forward(x)  # (29.1)
+        q = q.reshape(len(lengths), -1, q.shape[2]).swapaxes(0, 1)
         heads, _ = self.attention.forward(split_heads(q, self.heads), kv[0], kv[1], lengths)
-        return self.output.forward(heads.swapaxes(1, 2).reshape(x.shape))[0]  # (26.3)
+        return self.output.forward(heads.swapaxes(1, 2).reshape(*x.shape[:2], -1))[0]  # (26.3)

@@ -10,18 +10,22 @@ from scratchnmt.models.encoder import Encoder
 from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.models.loss import Loss, RDropLoss
 from scratchnmt.models.luong import Luong
+from scratchnmt.models.marian import Marian
 from scratchnmt.models.plain import Plain
+from scratchnmt.models.t5 import T5
 from scratchnmt.models.transformer import Transformer
 from scratchnmt.options import Option
 
 __all__ = [
     "ARCHITECTURES",
+    "T5",
     "Bahdanau",
     "Context",
     "Encoder",
     "EncoderDecoder",
     "Loss",
     "Luong",
+    "Marian",
     "ModelConfig",
     "Option",
     "Plain",
@@ -36,6 +40,8 @@ ARCHITECTURES: dict[str, type[EncoderDecoder]] = {
     "plain": Plain,
     "bahdanau": Bahdanau,
     "transformer": Transformer,
+    "marian": Marian,
+    "t5": T5,
 }
 
 

@@ -9,6 +9,7 @@ from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Dropout, LayerNorm, Positions
 from scratchnmt.layers.cache import KeyValueCache
+from scratchnmt.layers.heads import join_heads
 from scratchnmt.layers.layer_norm import NormCache
 from scratchnmt.models.base import Context, EncoderDecoder
 from scratchnmt.models.blocks import (
@@ -65,7 +66,7 @@ class Transformer(EncoderDecoder):
     OPTIONS = EncoderDecoder.OPTIONS | {
         "heads": Option(4, "Attention heads; they must divide --embed-size.", (1, 64)),
         "feedforward_size": Option(512, "Inner size of a feed-forward block.", (1, 32768)),
-        "decoder_layers": Option(1, "Depth of the decoder.", (1, 16)),
+        "decoder_layers": Option(1, "Depth of the decoder.", (1, 32)),
     }
     UNUSED: ClassVar[dict[str, str]] = {
         "hidden_size": "Its width is --embed-size.",
@@ -95,9 +96,9 @@ class Transformer(EncoderDecoder):
         d = config.embed_size
         super().__init__(config, output_size=d)
         block = d, self.options["heads"], self.options["feedforward_size"], config.dropout
-        self.positions = Positions()
+        self.positions: Any = Positions()
         self.encoder = [EncoderBlock(*block) for _ in range(config.encoder_layers)]
-        self.encoder_norm = LayerNorm(d)
+        self.encoder_norm: Any = LayerNorm(d)
         self.encoder_dropout = Dropout(config.encoder_dropout)
         self.decoder = [DecoderBlock(*block) for _ in range(self.options["decoder_layers"])]
         self.output.norm = LayerNorm(d)  # (31.10) needs it, with or without --layer-norm
@@ -156,7 +157,7 @@ class Transformer(EncoderDecoder):
     def start(self, source: Array, lengths: Array) -> Context:
         states = super().start(source, lengths).memory.states
         kv = [block.cross.f.remember(states) for block in self.decoder]
-        cache = KeyValueCache.begin(len(self.decoder), self.options["heads"], states)
+        cache = KeyValueCache.begin(len(self.decoder), self.options["heads"], join_heads(kv[0][0]))
         return Context(RememberedSource(kv, lengths), state=cache)
 
     def advance(self, previous: Array, context: Context) -> tuple[Array, KeyValueCache]:

@@ -62,6 +62,7 @@ class Metadata:
     code: dict[str, str] = field(default_factory=dict)  # the files of a user's own architecture
     code_format: int = FORMAT  # the format whose interface for models that code was written to
     calibration: Calibration | None = None
+    origin: dict[str, str] = field(default_factory=dict)  # of the published model that it came from
 
 
 class DataRecord(TypedDict, total=False):
@@ -102,6 +103,7 @@ class ConfigFile:
     code_format: int
     training: dict[str, Any]
     calibration: Calibration | None = None
+    origin: dict[str, str] = field(default_factory=dict)
 
 
 def to_files(metadata: Metadata) -> dict[str, bytes]:
@@ -115,7 +117,8 @@ def to_files(metadata: Metadata) -> dict[str, bytes]:
 def config_bytes(metadata: Metadata, checksums: dict[str, int]) -> bytes:
     m = metadata
     config = ConfigFile(
-        FORMAT, m.languages, m.model, m.search, checksums, m.code_format, m.training, m.calibration
+        *(FORMAT, m.languages, m.model, m.search, checksums, m.code_format, m.training),
+        *(m.calibration, m.origin),
     )
     return json.dumps(asdict(config), indent=2).encode() + b"\n"
 
@@ -151,6 +154,7 @@ def from_files(read: Callable[[str], bytes], place: Path) -> Metadata:
         code,
         config.code_format,
         config.calibration,
+        config.origin,
     )
 
 

@@ -6,7 +6,7 @@ The folder on disk is not changed. Each step takes a format to the next.
 from pathlib import Path
 from typing import Any
 
-from scratchnmt.errors import UserError
+from scratchnmt.errors import UserError, quoted
 
 FORMAT = 3
 
@@ -15,6 +15,11 @@ Config = dict[str, Any]
 
 def migrated(config: Config, place: Path) -> Config:
     """`place` is for messages."""
+    if "format" not in config and "model_type" in config:
+        raise UserError(
+            f"{place} is a Hugging Face model. Make it one of ours first: "
+            f"scratchnmt import {quoted(place)} --pair SRC-TGT --out MODEL"
+        )
     if config["format"] > FORMAT:
         raise UserError(
             f"{place} was saved by a newer scratchnmt, in format {config['format']}; "

@@ -15,6 +15,7 @@ from typing import Literal
 import numpy as np
 
 from scratchnmt.errors import UserError
+from scratchnmt.text.published import PublishedTokenizer
 from scratchnmt.text.slots import SlotTokenizer
 from scratchnmt.text.subwords import CourseTokenizer, SubwordTokenizer, train_subwords
 from scratchnmt.text.tokenizer_base import BYTE_PIECES, SPACE, SPECIAL_PIECES, Tokenizer, one_line
@@ -24,6 +25,7 @@ __all__ = [
     "KINDS",
     "CourseTokenizer",
     "ListTokenizer",
+    "PublishedTokenizer",
     "SlotTokenizer",
     "SubwordTokenizer",
     "Tokenizer",

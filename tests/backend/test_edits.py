@@ -38,6 +38,9 @@ EDITS = [  # the check to run, the file, and a line before and after
     ("self_attention", "layers/heads.py", "x.transpose(2, 0, 1, 3)", "x.transpose(2, 0, 3, 1)"),
     ("cross_attention", "layers/cross_attention.py", "k, v = self", "v, k = self"),
     ("feedforward", "layers/feedforward.py", "np.maximum(z, 0)", "np.maximum(z, 0) ** 2"),
+    ("rms_norm", "layers/rms_norm.py", "x_hat = x * r", "x_hat = x * r / 2"),
+    ("relative_attention", "layers/relative_attention.py", "scores + self", "scores - self"),
+    ("gates", "layers/gates.py", "h = z * gate * u", "h = gate * u"),
     ("cache", "layers/cache.py", "values[own], t + 1", "values[own] * 9, t + 1"),
 ]
 
