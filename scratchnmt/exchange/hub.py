@@ -133,7 +133,7 @@ def download(name: str, patterns: list[str], revision: str | None = None) -> Pat
 def read_floats(path: Path) -> dict[str, Array]:
     """The file's real tensors, as float32."""
     try:
-        stored = safetensors.deserialize(path.read_bytes())
+        stored = safetensors.deserialize(path.read_bytes())  # type: ignore[no-untyped-call]
     except safetensors.SafetensorError as error:
         raise UserError(f"{path} is damaged or truncated ({error}). Fetch it again.") from None
     tensors = {}

@@ -88,7 +88,8 @@ class MarianFamily(Family):
             names = "model.shared.weight", *TABLES, "lm_head.weight"
             shared = next((tensors[name] for name in names if name in tensors), None)
             tensors |= {n: shared for n in TABLES if n not in tensors and shared is not None}
-        reads, writes = tensors[TABLES[0]], tensors.get(TABLES[1], tensors.get("lm_head.weight"))
+        reads = tensors[TABLES[0]]
+        writes = tensors[TABLES[1] if TABLES[1] in tensors else "lm_head.weight"]
         head = tensors.get("lm_head.weight", writes)
         own = {
             "heads": theirs["encoder_attention_heads"],

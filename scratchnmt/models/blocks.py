@@ -18,7 +18,7 @@ class Sublayer(Layer):
     """y = x + dropout(f(norm(x), *others)), where f is attention or the feed-forward block."""
 
     def __init__(self, f: Layer, size: int, rate: float) -> None:
-        self.norm = LayerNorm(size)
+        self.norm: Any = LayerNorm(size)
         self.f: Any = f
         self.dropout = Dropout(rate)
 

@@ -69,7 +69,7 @@ class Marian(Transformer):
         d = config.embed_size
         self.positions = SinesFirst()
         self.encoder_norm, self.output.norm = Identity(), Identity()  # each block ends with one
-        for block in *self.encoder, *self.decoder:
+        for block in list[Any]([*self.encoder, *self.decoder]):
             if self.options["activation"] == "swish":
                 block.feed_forward.f = SwishFeedForward(d, self.options["feedforward_size"])
             for name, sublayer in vars(block).items():
