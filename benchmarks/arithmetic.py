@@ -16,20 +16,17 @@ SIDE, REPEATS = 2048, 3
 
 
 class Counting(Device):
-    """A device that counts the operations of each matrix product, and leaves them undone."""
+    """A device that counts the operations of each product of two matrices, and leaves it undone."""
 
     operations = 0
 
-    def gemm(self, a: Array, b: Array, out: Array, accumulate: bool) -> None:
-        self.operations += 2 * out.size * a.shape[-1]
-        out[...] = 0
-
-    def together(self, *tasks):
-        return [task() for task in tasks]
+    def gemm(self, a: Array, b: Array) -> Array:
+        self.operations += 2 * a.size * b.shape[1]
+        return np.zeros((len(a), b.shape[1]), a.dtype)
 
 
 def operations(work: Workload) -> int:
-    """The multiplications and additions in the matrix products of a round, padding included."""
+    """The multiplications and additions in a round's products with weights, padding included."""
     device, of_shape = Counting(), {}
 
     def count(batch: Batch) -> int:

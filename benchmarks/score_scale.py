@@ -8,7 +8,7 @@ import sys
 import matplotlib.pyplot as plt
 import numpy as np
 
-from scratchnmt.layers.scaled_attention import softmax
+from scratchnmt.layers.cross_entropy import softmax
 
 QUERIES, KEYS = 2000, 20
 SIZES = [2**power for power in range(11)]

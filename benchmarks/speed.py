@@ -75,7 +75,7 @@ def race(
         ):
             raise click.ClickException(f"The losses differ: {losses}")
     for trainer in ours.values():
-        trainer()  # a shape is recorded when it comes for the second time
+        trainer()  # so that every shape has its program
 
     rounds = rounds or (3 if cpu and tokens[0] >= LONG_ROUND else 5)
     return {

@@ -18,6 +18,10 @@ MODELS = [
     "examples/no_convolution.py:NoConvolution",
     "examples/scaled_dot.py:ScaledDot",
     "examples/elman.py:Elman",
+    "examples/peephole.py:Peephole",
+    "examples/local_attention.py:Local",
+    "examples/coverage.py:Coverage",
+    "examples/modern_transformer.py:Modern",
     "tests/study/solutions/lstm.py:PracticeLuong",
 ]
 
@@ -30,10 +34,11 @@ def elman(tmp_path, old, new):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_an_example_is_a_model_with_the_right_gradients(name):
+def test_an_example_is_a_model_with_the_right_gradients(name, caplog):
     kind = architecture(f"{ROOT}/{name}")
     assert len(own_checks(kind)) == 2
     check_model(kind, CONFIG)
+    assert not caplog.text
 
 
 def test_a_wrong_gradient_is_named_by_the_command_and_stops_training(tmp_path):

@@ -7,6 +7,7 @@ import scratchnmt
 from scratchnmt import UserError
 from scratchnmt.decoding.searcher import BATCH_SOURCE
 from scratchnmt.options import MAX_PIECES
+from scratchnmt.text.batches import pad_sources
 from tests.runs import corpus, fluent, trained
 
 
@@ -28,13 +29,14 @@ def test_lines_come_back_in_order_whatever_the_batch(translator):
 
 @pytest.mark.parametrize("beam_size", [1, 5])
 def test_long_lines_are_encoded_a_few_at_a_time(translator, monkeypatch, beam_size):
-    sizes, start = [], translator.models[0].start
+    sizes = []
 
-    def counted(source, lengths):
+    def counted(sources):
+        source, lengths = pad_sources(sources)
         sizes.append(source.size)
-        return start(source, lengths)
+        return source, lengths
 
-    monkeypatch.setattr(translator.models[0], "start", counted)
+    monkeypatch.setattr("scratchnmt.decoding.stepper.pad_sources", counted)
     translator.translate(["eins " * 100] * 100, beam_size=beam_size, max_length=2)
     assert max(sizes) <= BATCH_SOURCE < sum(sizes) / 2
 

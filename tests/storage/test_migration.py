@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 
 import scratchnmt
+from scratchnmt.layers import weights
+from scratchnmt.layers.dropout import number_sites
 from scratchnmt.storage.folder import read_metadata
 from tests.runs import corpus, rows, train
 
@@ -35,7 +37,13 @@ def test_it_can_be_fine_tuned(tmp_path):
     assert scratchnmt.load(tmp_path).translate(SOURCES) == TRANSLATIONS
 
 
-def test_an_unfinished_run_goes_on_as_it_would_have(tmp_path):
+def test_an_unfinished_run_goes_on_as_it_would_have(tmp_path, monkeypatch):
+    def with_the_encoders_masks_of_that_version(model):
+        for site, layer in enumerate([model.encoder, *model.encoder.stack], 10):
+            layer.dropout.site = site
+        number_sites(model)
+
+    monkeypatch.setattr(weights, "number_sites", with_the_encoders_masks_of_that_version)
     folder = shutil.copytree(MODEL.with_name("run-v1"), tmp_path / "run")
     scratchnmt.train(out=folder, resume=True, data=corpus(), device="cpu")
     found = [row.get("loss", row.get("dev_perplexity")) for row in rows(folder)]

@@ -1,8 +1,7 @@
-"""The in-place updates against their textbook formulas."""
+"""The updates against their textbook formulas."""
 
 import numpy as np
 import pytest
-from scratchnmt.backend.blocks import BLOCK_ELEMENTS
 
 from scratchnmt.layers import Linear, Weights
 from scratchnmt.training.optimizers import Adadelta, Adam
@@ -39,7 +38,6 @@ def update(optimizer, gradient, step):
 )
 def test_updates_follow_the_formulas(rule, clip, decay, averaging):
     weights, rng = weights_of(Linear(300, 250)), np.random.default_rng(0)
-    assert len(weights.values) > BLOCK_ELEMENTS
     optimizer = rule(weights, clip, decay, averaging)
     w, average, first, second = weights.values.copy(), weights.values.copy(), 0, 0
     for step, size in enumerate([1, 1e-8, 0.1, 10, 0, 1, 0.01, 1], 1):  # sizes from 1 are clipped

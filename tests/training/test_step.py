@@ -1,4 +1,4 @@
-"""What a step counts, and what a rehearsal leaves alone."""
+"""What a step counts, and what warming up leaves alone."""
 
 import numpy as np
 import pytest
@@ -33,12 +33,12 @@ def test_a_step_counts_the_updates_that_it_skips():
 
 
 @pytest.mark.parametrize("optimizer", ["adam", "adadelta"])
-def test_rehearsals_change_no_bit_of_a_run(optimizer):
-    def run(rehearsing):
+def test_warming_up_changes_no_bit_of_a_run(optimizer):
+    def run(warming):
         step = tiny_step(optimizer=optimizer, weight_decay=0.1, averaging=0.9)
         for number in 1, 2:
-            if rehearsing:
-                step.rehearse(BATCH, make_key(0))
+            if warming:
+                step.warm_up(BATCH, make_key(0))
             step.gradient(BATCH, make_key(0, number), 0.25)
             step.update(number, 0.01)
         rule = step.optimizer
