@@ -86,9 +86,11 @@ CASES = {
         ("in the 1990s, the sixties, in nineteen eighty-four", "1990年代 | 60年代 | 1984"),
         ("in May, on March 5, 2024, on the 3rd of June", "5月 | 2024年3月5日 | 6月3日"),
         ("two hundred and three hundred, three point one four", "200 | 300 | 3.14"),
+        ("on Oct. 2, 1968 in June. 5 saw Jan.", "1968年10月2日 | 6月 | 5"),
         ("May I ask Theresa May for one second, or no one? Oh, millions.", ""),
     ],
     "de-en": [
+        ("im Automaten 26.750 am 2.\xa0Oktober", "26,750 | October 2"),
         (
             "1.000 oder 3,5 oder 2,5 Mio. oder eine Milliarde",
             "1,000 | 3.5 | 2.5 million | 1 billion",

@@ -15,6 +15,7 @@ from scratchnmt.spans.numbers.quantity import Form, Need, Quantity
 __all__ = ["Form", "Need", "Numbers", "Quantity"]
 
 _notation = cache(Notation)
+_SPACES = str.maketrans("\u00a0\u202f\u2009", "   ")
 _DIGIT = regex.compile(r"\d")
 _HAN_NUMERAL = regex.compile(han.NUMERAL)
 # What a model adds to a number's slot, which a time or a decade already says.
@@ -40,8 +41,11 @@ class Numbers:
 
     def find(self, text: str, dated: bool) -> list[Quantity]:
         """The `dated` quantities of a source text, or else its other ones."""
+        text = text.translate(_SPACES)
         if not dated:
-            return _amounts(text, self.source, self.least, self.source.point != self.target.point)
+            return _amounts(
+                text, self.source, self.least, self.source.point == "." != self.target.point
+            )
         known = self.target.code in DECADES
         return [
             each._replace(unsure=True) if each.form is Form.DECADE and not known else each
@@ -53,6 +57,7 @@ class Numbers:
 
     def stated(self, translation: str) -> Counter[object]:
         """The `facts` of a translation."""
+        translation = translation.translate(_SPACES)
         found = _apart([*_dates(translation, self.target), *_amounts(translation, self.target)])
         return Counter(fact for each in found for fact in each.facts())
 

@@ -48,7 +48,7 @@ _NAMED_DECADE = regex.compile(rf"(?i)\bthe (?:{_DECADE_NAMES.replace(' ', '|')})
 _PAST = regex.compile(
     r"(?i)\b(?:(?P<half>half)|(?:a )?(?P<quarter>quarter)) (?P<way>past|to) ", regex.REVERSE
 )
-_NAME = regex.compile(r"^|\b\p{Lu}\w\w+ |\p{P} ?", regex.REVERSE)
+_NAME = regex.compile(r"^|\b\p{Lu}(?:\w\w+|\p{Lu}) |\p{P} ?", regex.REVERSE)
 _AT = regex.compile(r"(?i)\b(?:at|by|until|is|it's) ", regex.REVERSE)
 
 
@@ -113,8 +113,8 @@ def in_letters(text: str, notation: Notation) -> Iterator[Quantity]:
                 found, Form.DECADE, 20 + 10 * _DECADE_NAMES.split().index(found[0][4:].lower())
             )
     for found in _date_pattern(notation).finditer(text):
-        date = int(found["year"] or 0), notation.months[found["month"]], int(found["day"] or 0)
-        if _is_date(*date):
+        date = int(found["year"] or 0), _months(notation)[found["month"]], int(found["day"] or 0)
+        if _is_date(*date) and (date[0] or date[2] or found["month"] in notation.months):
             # "May I" and "Theresa May" name no month.
             named = _NAME.match(text, 0, found.start())
             doubtful = named and not (date[0] or date[2]) and notation.code == "en"
@@ -123,13 +123,27 @@ def in_letters(text: str, notation: Notation) -> Iterator[Quantity]:
 
 
 @cache
+def _months(notation: Notation) -> dict[str, int]:
+    """With those short forms that have a capital, and so are no common word."""
+    short = (
+        notation.locale.months["format"]["abbreviated"]
+        if notation.locale and notation.months
+        else {}
+    )
+    named = {name.rstrip("."): n for n, name in short.items() if name[0].isupper()}
+    return named | ({"Sept": 9} if "Sep" in named else {}) | notation.months
+
+
+@cache
 def _date_pattern(notation: Notation) -> regex.Pattern[str]:
+    month = r"(?P<month>\L<months>)\b(?:(?<!\L<whole>)\.(?= \d))?"
     day = r"(?P<day>\d\d?)(?:st|nd|rd|th|er)?"
     return regex.compile(
-        rf"(?<![\w.,:\-–])(?:{day}\.? (?:of |de )?(?P<month>\L<months>)\b"
-        rf"|(?P<month>\L<months>)\b(?: {day}(?!\w|[.,:\-–]\d))?)"
+        rf"(?<![\w.,:\-–])(?:{day}\.? (?:of |de )?{month}"
+        rf"|{month}(?: {day}(?!\w|[.,:\-–]\d))?)"
         r"(?:,? (?:of |de )?(?P<year>(?:1\d|20)\d\d)(?!\w|[.,]\d))?",
-        months=[*notation.months, "\0"],
+        whole=[*notation.months, "\0"],
+        months=[*_months(notation), "\0"],
     )
 
 
