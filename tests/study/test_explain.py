@@ -7,10 +7,10 @@ from scratchnmt.decoding.frontier import Level
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Linear
-from scratchnmt.layers.hooks import watching
 from scratchnmt.models import Loss
 from scratchnmt.storage.folder import Metadata, SearchDefaults
 from scratchnmt.study.explain import backward, explain
+from scratchnmt.study.explain.calls import collecting
 from scratchnmt.study.explain.explanation import MOST_PIECES, cpu_copy
 from scratchnmt.study.explain.tree import PRUNED, beam_tree, reasons
 from scratchnmt.text.batches import make_batch
@@ -160,7 +160,7 @@ def test_each_row_of_reach_is_a_backward_pass_from_that_loss_alone(form, monkeyp
     for row, dlosses in enumerate([*np.eye(steps), np.ones(steps)]):
         model = cpu_copy(translator, np.float64)
         _, cache = Loss(model).forward(make_batch([source], [found.followed]), None)
-        with watching() as seen:
+        with collecting(model) as seen:
             Loss(model).backward(dlosses[:, None], cache)
         table = model.source_words.embedding
         dx = table.weight.grad[source] / table.scale

@@ -18,12 +18,12 @@ from tests.study.test_explain import SENTENCE, TARGET, translator_of
 class Elman(Recurrent):
     GATES, STATES = 1, 1
 
-    def cell(self, a, previous, out):
-        out[0][...] = np.tanh(a)
-        return out[0]
+    def cell(self, a, previous):
+        h = np.tanh(a)
+        return (h,), h
 
-    def cell_backward(self, dstate, h, da, add_to_dprevious):
-        da[...] = dstate[0] * (1 - h**2)
+    def cell_backward(self, dstate, h):
+        return dstate[0] * (1 - h**2), (0,)
 
 
 class WithElman(Luong):
