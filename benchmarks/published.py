@@ -136,24 +136,21 @@ def search(scratch: Path, name: str, data: Path, lines: int, batch: int) -> None
 def our_step(name: str, folder: Path, sources, targets, rank: int):
     from scratchnmt.backend import get_device, make_key
     from scratchnmt.layers import Weights
-    from scratchnmt.layers.low_rank import adapt
     from scratchnmt.models import build_model
     from scratchnmt.options import Options
     from scratchnmt.storage.folder import read_metadata, read_weights
     from scratchnmt.text.batches import make_batch
+    from scratchnmt.training.adapters import Adapters
     from scratchnmt.training.step import make_step
 
     metadata, device = read_metadata(folder), get_device("cpu", kernels="compiled")
     batch = make_batch(metadata.source.encode_all(sources), metadata.target.encode_all(targets))
     with device.active():
         model = build_model(metadata.model)
-        frozen = adapt(model, rank) if rank else {}
+        adapters = Adapters(model, rank) if rank else None
         weights = Weights(model)
         weights.initialise(0)
-        tensors = read_weights(folder)
-        for path, parameter in (frozen | weights.parameters).items():
-            if path in tensors:
-                parameter.value[...] = tensors.pop(path)
+        (adapters or weights).load(read_weights(folder))
         step = make_step(model, weights, Options(clip_norm=1.0))
         for number in range(1, 1000):
             step.gradient(batch, make_key(0, number), 1 / batch.target.size)

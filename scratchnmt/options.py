@@ -73,6 +73,7 @@ class Options:
     optimizer: str = option(
         "adam", "The update rule: adam, adadelta, or your own as FILE.py:Class."
     )
+    lora: int = option(0, "With --init-from, train adapters of this rank, such as 16.", 0, 1024)
     lr: float = option(
         5e-4, "The highest learning rate; Adadelta's default is 1.", 1e-12, 1000, free=True
     )

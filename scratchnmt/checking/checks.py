@@ -146,6 +146,10 @@ CHECKS: dict[str, list[Check]] = {
         Check("swish", layers.SwishFeedForward, (5, 7), (X,)),
         Check("gated", layers.GatedFeedForward, (5, 7), (X,)),
     ],
+    "low_rank": [
+        Check("embedding", layers.LowRankEmbedding, (layers.LowRank(noise(6, 3), 2), 1.5), (IDS,)),
+        Check("", layers.LowRank, (noise(3, 5), 2, layers.Parameter(3)), (X,)),
+    ],
     **{name: model_checks(kind) for name, kind in ARCHITECTURES.items()},
 }
 """By name: that of the layer's file, or of the architecture."""

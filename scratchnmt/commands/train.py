@@ -15,7 +15,7 @@ from scratchnmt.options import OPTIONS, Option, flag
 SECTIONS = {
     "Start here": "data pair out preset arch max_minutes resume",
     "The corpus": "train dev columns quoting encoding back_translate with_model max_train_length",
-    "The run": "config init_from overwrite seed max_steps max_epochs patience",
+    "The run": "config init_from lora overwrite seed max_steps max_epochs patience",
     "The machine": "device precision kernels accumulate profile trust_code",
     "The model": "",
     "Vocabularies": "tokenizer vocab_size source_vocab_size joint_vocab spm raw",

@@ -1,5 +1,6 @@
 """What importing and exporting must know of a family of published models."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -19,6 +20,7 @@ Settings = Mapping[str, Any]
 
 SOURCE, TARGET = "source_words.embedding.weight", "target_words.embedding.weight"
 PROJECTION = "output.projection.weight"
+IN_A_BLOCK = re.compile(r"\.\d+\.")
 
 SWAPPED = {"<pad>": "<s>", "<s>": "<pad>"}
 """Their decoders start from <pad>, as ours do from <s>, so the two pieces change names."""
@@ -77,10 +79,14 @@ class Family(ABC):
         """Each tensor of our blocks, with those of theirs that it holds one above the other."""
 
     def blocks_in(self, config: ModelConfig, tensors: Tensors) -> Tensors:
-        return {
+        ours = {
             name: np.concatenate([tensors.pop(part) for part in parts])
             for name, parts in self.names(config)
         }
+        # Old T5 files hold a table of positions for cross-attention, which nothing reads.
+        if left := [n for n in tensors if IN_A_BLOCK.search(n) and "EncDecAttention.rel" not in n]:
+            raise ValueError(f"config.json has no place for {min(left)}")
+        return ours
 
     def blocks_out(self, config: ModelConfig, ours: Tensors) -> Tensors:
         return {

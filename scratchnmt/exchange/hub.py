@@ -82,7 +82,7 @@ class Repository:
         log.info("Fetching the weights of %s, unless they are cached.", self.name)
         patterns = [WEIGHTS, "model-*-of-*.safetensors"]
         folder = download(self.name, patterns)
-        if not any(folder.glob("*.safetensors")):
+        if not any(folder.glob("model*.safetensors")):
             try:
                 offers = list(HfApi().get_repo_discussions(self.name, author=CONVERTER))
             except Exception as error:  # whose class depends on the Hub's HTTP library

@@ -15,6 +15,7 @@ from scratchnmt.layers.gates import GatedFeedForward, SwishFeedForward
 from scratchnmt.layers.gru import GRU
 from scratchnmt.layers.layer_norm import LayerNorm
 from scratchnmt.layers.linear import Linear
+from scratchnmt.layers.low_rank import LowRank, LowRankEmbedding
 from scratchnmt.layers.lstm import LSTM
 from scratchnmt.layers.maxout import Maxout
 from scratchnmt.layers.positions import Positions
@@ -44,6 +45,8 @@ __all__ = [
     "Layer",
     "LayerNorm",
     "Linear",
+    "LowRank",
+    "LowRankEmbedding",
     "Maxout",
     "Parameter",
     "Positions",

@@ -54,6 +54,7 @@ class Marian(Transformer):
     OPTIONS = Transformer.OPTIONS | {
         "activation": Option("swish", "What a feed-forward block applies.", ("swish", "relu")),
     }
+    PRESETS = Transformer.PRESETS | {"published": {"lr": 5e-5}}
     CHECKS: ClassVar[list[dict[str, Any]]] = [
         TINY | {"decoder_layers": 2},
         TINY | {"activation": "relu"},

@@ -30,6 +30,7 @@ class T5(Transformer):
         "buckets": Option(32, "Classes of distance that attention tells apart.", (4, 1024)),
         "max_distance": Option(128, "Distance from which all positions are alike.", (3, 65536)),
     }
+    PRESETS = Transformer.PRESETS | {"published": {"lr": 5e-4}}
     CHECKS: ClassVar[list[dict[str, Any]]] = [
         TINY | {"decoder_layers": 2},
         TINY | {"head_size": 3, "gated": True},

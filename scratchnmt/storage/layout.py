@@ -7,8 +7,9 @@ CONFIG, WEIGHTS = "config.json", "model.safetensors"
 TOKENIZERS = "source.tokenizer", "target.tokenizer"
 CODE = "architecture"  # the source of a model from outside the package
 STATE, REWIND = "state.safetensors", "rewind-{}.safetensors"
+FROZEN = "frozen.safetensors"  # the weights that a run with adapters started from
 METRICS, CACHE = "metrics.jsonl", "cache"
-OWN = STATE, WEIGHTS, REWIND.format("*"), METRICS, CONFIG, *TOKENIZERS, CACHE
+OWN = STATE, WEIGHTS, REWIND.format("*"), FROZEN, METRICS, CONFIG, *TOKENIZERS, CACHE
 
 NEW = ".new"  # a model that is being made, and will replace the one in the folder
 READY = ".ready"  # the same once it is whole, while its files are moved up

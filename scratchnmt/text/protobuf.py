@@ -4,13 +4,15 @@ Such a message is a row of fields, each a key and then a value whose form the ke
 """
 
 import io
-from collections.abc import Container, Iterator, Mapping
+import struct
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 ORIGIN = {2: {1: None, 2: None, 54: None}, 3: {6: None}, 4: None, 5: {6: None}}
 """The trainer's input, model_prefix and seed file, the self-test's sentences, and the rule file of
 the normalizer and of the denormalizer."""
 PIECE = 1  # the field of each piece in a model, and that of its text in a piece
+SCORE = 2  # in a piece
 
 
 class Field(NamedTuple):
@@ -39,6 +41,16 @@ def without_pieces(model: bytes, pieces: Container[str]) -> bytes:
         return next(part.value for part in fields(piece.value) if part.number == PIECE).decode()
 
     return b"".join(f.whole for f in fields(model) if f.number != PIECE or text(f) not in pieces)
+
+
+def with_pieces(model: bytes, pieces: Iterable[str]) -> bytes:
+    """These take the next ids. Their score is so low that no other text is cut differently."""
+
+    def field(value: bytes) -> bytes:
+        return varint(8 * PIECE + 2) + varint(len(value)) + value
+
+    score = varint(8 * SCORE + 5) + struct.pack("<f", -100)
+    return model + b"".join(field(field(piece.encode()) + score) for piece in pieces)
 
 
 def fields(message: bytes) -> Iterator[Field]:

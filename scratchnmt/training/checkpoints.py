@@ -9,7 +9,7 @@ import numpy as np
 from scratchnmt.decoding.scoring import log_likelihoods
 from scratchnmt.errors import UserError
 from scratchnmt.models import EncoderDecoder
-from scratchnmt.storage.files import read_tensors, saving, with_retries
+from scratchnmt.storage.files import Shapes, read_tensors, saving, with_retries
 from scratchnmt.storage.layout import CONFIG, REWIND, STATE, WEIGHTS
 from scratchnmt.text.encoded import EncodedPairs
 from scratchnmt.training.state import Progress, read_state, write_state
@@ -67,10 +67,10 @@ class Checkpoints:
             )
         return progress
 
-    def has_best_weights(self) -> bool:
-        path, parameters = self.folder / WEIGHTS, self.step.optimizer.weights.parameters
+    def has_best_weights(self, shapes: Shapes) -> bool:
+        path = self.folder / WEIGHTS
         try:
-            read_tensors(path, {name: each.value.shape for name, each in parameters.items()})
+            read_tensors(path, shapes)
         except UserError:
             if path.exists():
                 log.warning("%s is damaged. The run's latest weights will take its place.", path)

@@ -14,9 +14,11 @@ from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.options import OPTIONS, Options
 from scratchnmt.spans.augmentation import SlotAugmentation
+from scratchnmt.storage.files import read_tensors, write_tensors
 from scratchnmt.storage.folder import Metadata, write_weights
-from scratchnmt.storage.layout import METRICS
+from scratchnmt.storage.layout import FROZEN, METRICS, WEIGHTS
 from scratchnmt.storage.staging import install
+from scratchnmt.training.adapters import Adapters
 from scratchnmt.training.checkpoints import Checkpoints, DivergenceCheck
 from scratchnmt.training.config.own_optimizer import optimizer_of
 from scratchnmt.training.data.cache import read_cache
@@ -59,6 +61,8 @@ class Trainer:
         self.out, self.folder, self.group = out, folder, group
         self.metadata, self.model = metadata, model
         self.options = options = Options(**metadata.training["options"])
+        self.shapes = {name: each.value.shape for name, each in model.parameters().items()}
+        self.adapters = Adapters(model, options.lora) if options.lora else None
         self.weights = Weights(model)
         self.step = make_step(model, self.weights, options, optimizer_of(metadata, folder))
         self.optimizer = self.step.optimizer
@@ -81,8 +85,11 @@ class Trainer:
         )
 
     def restore(self) -> None:
+        if self.adapters:
+            self.adapters.load(read_tensors(self.folder / FROZEN, self.shapes)[0])
         self.progress = self.checkpoints.read(self.progress.recipe)
-        if not self.group.lead(self.checkpoints.has_best_weights):  # a validation will write them
+        if not self.group.lead(lambda: self.checkpoints.has_best_weights(self.shapes)):
+            # A validation will write them.
             self.progress.best, self.progress.validated_step = {}, 0
 
     def spent(self, ahead: float = 0.0) -> float:
@@ -218,11 +225,17 @@ class Trainer:
             if math.isnan(scores["perplexity"]):
                 raise self.diverged("The dev perplexity is not a number")
             if best := improves(scores, progress.best, select_by):
-                write_weights(self.folder, self.weights, self.weights.values)
+                self.write_best_weights()
         if best and self.options.schedule == "plateau":
             self.checkpoints.mark(progress)
         self.logger.validation(progress.step, scores, samples, best)
         return scores
+
+    def write_best_weights(self) -> None:
+        if self.adapters:
+            write_tensors(self.folder / WEIGHTS, self.adapters.merged())
+        else:
+            write_weights(self.folder, self.weights, self.weights.values)
 
     def save(self) -> None:
         """Write the state, unless it is ruined. A staged run that has a model then moves in."""

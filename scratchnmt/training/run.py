@@ -12,14 +12,15 @@ from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
 from scratchnmt.models import build_model
 from scratchnmt.options import Options
-from scratchnmt.storage.files import SaveError
-from scratchnmt.storage.folder import read_metadata, read_model, write_config
-from scratchnmt.storage.layout import CONFIG, NEW, STATE, WEIGHTS
+from scratchnmt.storage.files import SaveError, write_tensors
+from scratchnmt.storage.folder import read_metadata, read_model, read_weights, write_config
+from scratchnmt.storage.layout import CONFIG, FROZEN, NEW, STATE, WEIGHTS
 from scratchnmt.storage.lock import lock_folder
 from scratchnmt.storage.staging import clear, staging
 from scratchnmt.training.config import presets
 from scratchnmt.training.config.own_optimizer import optimizer_of
 from scratchnmt.training.config.presets import Settings
+from scratchnmt.training.data.new_pieces import with_new_rows
 from scratchnmt.training.data.prepare import architecture_of, begin_run, resume_run
 from scratchnmt.training.loop import Trainer
 from scratchnmt.training.monitoring.calibration import calibrate
@@ -121,8 +122,12 @@ def begun_run(folder: Path, given: Settings) -> Path | None:
 def initialise(trainer: Trainer, given: Settings) -> None:
     weights, average, options = trainer.weights, trainer.optimizer.average, trainer.options
     if "init_from" in given:
-        parent = read_model(given["init_from"], kind=type(trainer.model))
-        weights.values[...] = parent.weights.values
+        tensors = read_weights(Path(given["init_from"]).expanduser())
+        tensors = with_new_rows(tensors, trainer.metadata, options.seed)
+        if trainer.adapters:
+            weights.initialise(options.seed)
+            trainer.group.lead(lambda: write_tensors(trainer.folder / FROZEN, tensors))
+        (trainer.adapters or weights).load(tensors)
     else:
         weights.initialise(options.seed, options.init_range)
     if average is not None:
@@ -144,7 +149,8 @@ def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
     where = trainer.weights.device.describe()
     if trainer.group.size > 1:
         where += f" in {trainer.group.size} processes"
-    log.info(f"{verb} {options.arch}, {count:,} parameters, on {where}, into {out}")
+    what = f"adapters for {options.arch}" if trainer.adapters else options.arch
+    log.info(f"{verb} {what}, {count:,} parameters, on {where}, into {out}")
     if trainer.folder != out:
         log.info("The model that is there now stays until this run's first validation.")
     trainer.run(callback)

@@ -41,6 +41,7 @@ EDITS = [  # the check to run, the file, and a line before and after
     ("rms_norm", "layers/rms_norm.py", "x_hat = x * r", "x_hat = x * r / 2"),
     ("relative_attention", "layers/relative_attention.py", "scores + self", "scores - self"),
     ("gates", "layers/gates.py", "h = z * gate * u", "h = gate * u"),
+    ("low_rank", "layers/low_rank.py", "self.frozen.T) + gemm", "self.frozen.T) - gemm"),
     ("cache", "layers/cache.py", "values[own], t + 1", "values[own] * 9, t + 1"),
 ]
 

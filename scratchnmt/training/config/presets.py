@@ -7,6 +7,7 @@ from typing import Any
 from scratchnmt.errors import UserError
 from scratchnmt.models import ARCHITECTURES, EncoderDecoder, ModelConfig
 from scratchnmt.options import OPTIONS, Options, check_values, flag
+from scratchnmt.storage.folder import Metadata
 
 Settings = dict[str, Any]
 
@@ -64,6 +65,20 @@ DEMO = {
 
 FINE_TUNING_RATE = 0.25
 """With --init-from, the share of a preset's learning rate that is used unless --lr is given."""
+LOW_RANK_RATE = 6.0
+"""Adapters take this many times that rate, since a step in B and A moves their product little."""
+PUBLISHED = {
+    "dropout": 0.1,
+    "embedding_dropout": 0.1,
+    "weight_decay": 0.0,
+    "batch_size": 0,
+    "batch_tokens": 500,
+    "warmup": 0.1,
+    "max_epochs": 5,
+    "max_minutes": 15.0,
+    "beam_size": 4,
+}
+"""What fine-tuning an imported model changes. Its class adds a rate, as its preset `published`."""
 
 MODEL_OPTIONS = [item.name for item in fields(ModelConfig) if item.name in OPTIONS]
 BUDGET = "max_steps", "max_epochs", "max_minutes"
@@ -107,6 +122,16 @@ def preset_options(name: str, demo: bool, kind: type[EncoderDecoder] = EncoderDe
     own = {option: each.default for option, each in kind.OPTIONS.items()}
     settings = asdict(Options()) | own | PRESETS[name] | kind.PRESETS.get(name, {})
     return settings | DEMO | kind.PRESETS.get("demo", {}) if demo and name == "small" else settings
+
+
+def for_fine_tuning(
+    preset: Settings, parent: Metadata, kind: type[EncoderDecoder], given: Settings
+) -> Settings:
+    """What --init-from changes in a preset."""
+    changes = {"lr": preset["lr"] * FINE_TUNING_RATE}
+    if parent.origin:
+        changes |= PUBLISHED | kind.PRESETS.get("published", {})
+    return changes | {"lr": changes["lr"] * LOW_RANK_RATE} if given.get("lora") else changes
 
 
 def built_in_options() -> dict[str, list[str]]:

@@ -22,8 +22,8 @@ def lineage(place: Path) -> Iterator[tuple[Path, Metadata]]:
             metadata = read_metadata(each)
         except UserError:
             return
-        vocabulary = vocabulary or metadata.source.to_bytes()
-        if metadata.source.to_bytes() != vocabulary:  # another model has taken its place
+        own = metadata.origin or metadata.source.to_bytes()  # an imported vocabulary may grow
+        if own != (vocabulary := vocabulary or own):  # another model has taken its place
             return
         yield each, metadata
         parents = map(Path, metadata.training.get("began_with", {}).get("init_from", []))

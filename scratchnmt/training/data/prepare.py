@@ -11,7 +11,7 @@ from scratchnmt.corpus.report import describe
 from scratchnmt.corpus.spec import data_spec, recorded
 from scratchnmt.corpus.splits import Corpus, in_memory, load_corpus, quick_fingerprint
 from scratchnmt.errors import UserError
-from scratchnmt.models import EncoderDecoder, ModelConfig
+from scratchnmt.models import EncoderDecoder, ModelConfig, Transformer
 from scratchnmt.options import OPTIONS, Options, flag
 from scratchnmt.storage.code import Architecture, given_architecture, stored_class
 from scratchnmt.storage.files import MALFORMED, damaged
@@ -100,6 +100,8 @@ def inheritance(parent: Metadata, kind: type[EncoderDecoder], given: Settings) -
     inherited = {name: known[name] for name in SHAPE_OPTIONS + VOCABULARY_OPTIONS if name in known}
     own = own_options(parent.model, kind)
     inherited |= {name: value for name, value in own.items() if not name.endswith("dropout")}
+    if own.get("share_embeddings"):  # an imported model has no record of a run to say so
+        inherited["joint_vocab"] = True
     if changed := differences(list(inherited), inherited, inherited | given):
         raise UserError(f"--init-from keeps a model's shape and vocabularies, but {changed}.")
     return inherited
@@ -115,8 +117,11 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     _, kind, code = architecture_of(given, parent, start)
     base = presets.preset_options(preset, spec.is_demo, kind)
     if parent:
-        base |= inheritance(parent, kind, given) | {"lr": base["lr"] * presets.FINE_TUNING_RATE}
+        base |= inheritance(parent, kind, given)
+        base |= presets.for_fine_tuning(base, parent, kind, given)
         read_model(given["init_from"], kind=kind)  # which refuses weights that do not fit
+    if given.get("lora") and not (parent and issubclass(kind, Transformer)):
+        raise UserError("--lora adapts a transformer, marian or t5 that --init-from names.")
     settings = presets.combine(base, layers)
     seed = presets.make_options(settings).seed
     early = presets.make_config(settings, kind, *[settings["vocab_size"]] * 2)
@@ -160,6 +165,8 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     if parent.training.get("shareable_vocabularies") if parent else learnt:
         training["shareable_vocabularies"] = True
     metadata = Metadata(model, source, target, corpus.languages, search, training, code)
+    if parent:
+        metadata = replace(metadata, origin=parent.origin)
     if parent and code and code == parent.code:
         metadata = replace(metadata, code_format=parent.code_format)
     clear(folder)

@@ -15,7 +15,8 @@ from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.course import read_sentencepiece
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import BYTE_PIECES
-from scratchnmt.text.tokenizers import Tokenizer, train_tokenizer
+from scratchnmt.text.tokenizers import PublishedTokenizer, Tokenizer, train_tokenizer
+from scratchnmt.training.data.new_pieces import extended
 
 log = logging.getLogger("scratchnmt")
 
@@ -36,6 +37,11 @@ def make_tokenizers(
     target: Tokenizer
     if parent:
         warn_if_reversed(parent.languages, corpus.languages)
+        source, target = parent.source, parent.target
+        if isinstance(source, PublishedTokenizer) and isinstance(target, PublishedTokenizer):
+            if source.prefix and parent.languages != corpus.languages:
+                log.info(f'Each source still begins with "{source.prefix}", which import chose.')
+            return extended(source, target, corpus.vocabulary_text())
         warn_if_unreadable(corpus, parent.source, parent.target, "--init-from")
         return parent.source, parent.target
     if files:

@@ -32,10 +32,13 @@ def calibrate(translator: Translator, data: TrainingData, step: int) -> Calibrat
     rare = Calibration.packed(counts < RARE)
     longest = int(np.quantile(data.train.source.lengths, 0.999, method="higher")) + SPARE
     usual = Calibration(confidence.DEFAULT_WEIGHTS, THRESHOLD, rare, longest, step)
+    most = MOST_PAIRS
+    if translator.metadata.origin:  # it has seen far more than this corpus, and is slow to search
+        usual, most = replace(usual, rare="", longest=0), MOST_PAIRS // 4
     if len(data.dev_sources) < LEAST_PAIRS:
         return usual
 
-    stride = -(-len(data.dev_sources) // MOST_PAIRS)
+    stride = -(-len(data.dev_sources) // most)
     sources, targets = data.dev_sources[::stride], data.dev_targets[::stride]
     found = translator.search(sources, translator.settings(), range(1, len(sources) + 1))
     pairs = [(best[0], target) for best, target in zip(found, targets) if best[0].source_ids]
