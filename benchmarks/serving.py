@@ -14,7 +14,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count
+from itertools import count, takewhile
 
 import click
 import psutil
@@ -74,23 +74,21 @@ def main(model: str, file: str, clients: int, seconds: float, with_heavy: bool) 
             first = api.languages()[0]
             pair = {"source": first["code"], "target": first["targets"][0]}
 
-            def client(turns, goes_on) -> list[float]:
-                """How long it waited for each answer."""
-                waits = []
-                while goes_on():
-                    n, start = next(turns) % len(lines), time.perf_counter()
-                    found = api.translate(lines[n], *pair.values(), 600)
-                    waits.append(time.perf_counter() - start)
-                    tally["the same" if found == right[n] else "different"] += 1
-                return waits
+            def ask(n: int) -> float:
+                """How long the answer took."""
+                n, start = n % len(lines), time.perf_counter()
+                found = api.translate(lines[n], *pair.values(), 600)
+                tally["the same" if found == right[n] else "different"] += 1
+                return time.perf_counter() - start
 
             def rate(clients: int, turns) -> float:
                 start = time.monotonic()
-                jobs = [
-                    pool.submit(client, turns, lambda: time.monotonic() < start + seconds / ROUNDS)
-                    for _ in range(clients)
-                ]
-                return sum(len(job.result()) for job in jobs) / (time.monotonic() - start)
+                end = start + seconds / ROUNDS
+
+                def client(_: int) -> int:
+                    return len([ask(n) for n in takewhile(lambda _: time.monotonic() < end, turns)])
+
+                return sum(pool.map(client, range(clients))) / (time.monotonic() - start)
 
             api.translate(lines[0], *pair.values())
             alone, together = count(), count()  # in turns, so that both meet the same machine
@@ -98,18 +96,29 @@ def main(model: str, file: str, clients: int, seconds: float, with_heavy: bool) 
             one, many = map(statistics.mean, zip(*rates))
             print(f"Sentences a second: {one:.0f} for 1 client, {many:.0f} for {clients}.", end=" ")
             print(f"The ratio is {many / one:.2f}.")
+            watched = psutil.Process(server.pid)
+
+            def waits(n: int) -> tuple[float, float]:
+                """For one answer, by the clock and by the processor time that the server got."""
+                time.sleep(0.3)
+                before = sum(watched.cpu_times()[:2])
+                return ask(n), sum(watched.cpu_times()[:2]) - before
+
             for name, (route, arguments) in (
                 heavy_requests(lines, pair).items() if with_heavy else ()
             ):
-                heavy = pool.submit(requests.post, url + route, **arguments)
-                waits = client(count(), lambda heavy=heavy: not heavy.done())
+                heavy, seen = pool.submit(requests.post, url + route, **arguments), []
+                while not heavy.done():
+                    seen.append(waits(len(seen)))
+                clock, processor = zip(*seen)
                 answer = heavy.result()
                 print(
-                    f"{name:22} status {answer.status_code} after {sum(waits):5.1f} s."
-                    f" Others waited {statistics.median(waits):.2f} s, at most {max(waits):.2f} s.",
+                    f"{name}: status {answer.status_code}, {answer.elapsed.total_seconds():.0f} s.",
+                    f"Others waited {statistics.median(clock):.2f} s, at most {max(clock):.2f} s,",
+                    f"or {max(processor):.2f} s of the server's processor time.",
                     flush=True,
                 )
-            megabytes = psutil.Process(server.pid).memory_info().rss / 1e6
+            megabytes = watched.memory_info().rss / 1e6
         finally:
             server.terminate()
     print(f"The same as translate's: {tally['the same']:,}. Different: {tally['different']:,}.")
