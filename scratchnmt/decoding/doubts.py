@@ -171,9 +171,10 @@ class Judge:
         """The clauses to which the translation hardly attended."""
         if seen.coverage is None:
             return
-        places = groupby(
-            enumerate(sentence.source_pieces), lambda p: bool(_CLAUSE_END.fullmatch(p[1]))
-        )
+        pieces = list(enumerate(sentence.source_pieces))
+        if around := self.source.encode(""):  # an imported model's prompt and </s> are no text
+            pieces = pieces[len(around) - 1 : -1]
+        places = groupby(pieces, lambda p: bool(_CLAUSE_END.fullmatch(p[1])))
         clauses = [[n for n, _ in group] for is_end, group in places if not is_end]
         shares = [np.minimum(seen.coverage[clause], 1).mean() for clause in clauses]
         for clause, share in zip(clauses, shares):

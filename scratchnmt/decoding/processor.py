@@ -14,10 +14,12 @@ from scratchnmt.spans.markup import fits
 from scratchnmt.spans.masking import Masked
 from scratchnmt.spans.numbers import Need, Numbers
 from scratchnmt.spans.sentences import split_sentences
+from scratchnmt.spans.stand_ins import StandIns
 from scratchnmt.storage.folder import Metadata
 from scratchnmt.text.characters import INNER_STOP
 from scratchnmt.text.conventions import Conventions, guess_conventions
 from scratchnmt.text.lines import MAX_LINE_CHARS
+from scratchnmt.text.published import PublishedTokenizer
 from scratchnmt.text.slots import SlotTokenizer
 
 log = logging.getLogger("scratchnmt")
@@ -51,7 +53,7 @@ class Attempt(IntEnum):
     """How a sentence is read. Each level is for what went wrong at the one before."""
 
     USUAL = 0
-    NUMBERS = 1  # those in words, and months, go round the model too
+    NUMBERS = 1  # those in words, and months, go round the model too; or other codes stand in
     MARKUP = 2  # and the text between a document's tags is translated piece by piece
 
 
@@ -64,6 +66,10 @@ class Processor:
 
     def keeps(self, search: Search) -> bool:
         return keeps_spans(self.metadata) and not search.raw
+
+    def stands_in(self, search: Search) -> bool:
+        """Whether spans are kept by codes, as they are for an imported model."""
+        return isinstance(self.source, PublishedTokenizer) and self.translates and not search.raw
 
     @cached_property
     def conventions(self) -> Conventions:
@@ -83,7 +89,9 @@ class Processor:
     def sentences(self, line: str, search: Search, split: bool | None) -> list[str]:
         """Unless told, split a paragraph if the model keeps spans and knows single sentences."""
         if split is None:
-            split = self.keeps(search) and self.conventions.single_sentences
+            split = self.stands_in(search) or (
+                self.keeps(search) and self.conventions.single_sentences
+            )
         if not (split and INNER_STOP.search(line)):
             return [line]
         from scratchnmt.corpus.languages import language_code
@@ -94,7 +102,7 @@ class Processor:
 
     def carrier(self, search: Search) -> Carrier:
         """How spans get through this model."""
-        kind = Slots if self.keeps(search) else Carrier
+        kind = Slots if self.keeps(search) else StandIns if self.stands_in(search) else Carrier
         return kind(self.source, self.metadata.target, self.conventions)
 
     def _spans(self, sentence: str, glossary: Glossary | None) -> Parts:
@@ -103,15 +111,22 @@ class Processor:
 
     def read(self, sentence: str, search: Search, attempt: Attempt = Attempt.USUAL) -> list[Masked]:
         """What the model is to read: one Masked, unless spans cut the sentence into pieces."""
-        if self.keeps(search):
+        carrier = self.carrier(search)
+        if isinstance(carrier, StandIns):
+            parts = carrier.needed(self.spans(sentence, search.glossary), search.glossary)
+            carrier.second_try = attempt is not Attempt.USUAL
+        elif self.keeps(search):
             need = Need.CHECKED if attempt else Need.CARRIED
             parts = carried(self.spans(sentence, search.glossary), need)
         else:
             parts = with_markup(sentence[:MAX_LINE_CHARS])
-        return self.carrier(search).read(parts, apart=attempt is Attempt.MARKUP)
+        return carrier.read(parts, apart=attempt is Attempt.MARKUP)
 
     def needs(self, attempt: Attempt, sentence: str, translation: str, search: Search) -> bool:
         """Whether the sentence should be translated again in that way."""
+        if isinstance(carrier := self.carrier(search), StandIns):
+            needed = carrier.needed(self.spans(sentence, search.glossary), search.glossary)
+            return bool(lost(needed, translation, self.numbers)) or not fits(sentence, translation)
         if attempt is Attempt.MARKUP or not self.keeps(search):
             return attempt is Attempt.MARKUP and not fits(sentence, translation)
         parts = self.spans(sentence, search.glossary)
@@ -137,7 +152,7 @@ class Processor:
 
     def check(self, sentences: list[str], translation: str, search: Search, number: int) -> None:
         """Warn of each span that did not arrive."""
-        promised = search.glossary or self.keeps(search)
+        promised = search.glossary or self.keeps(search) or self.stands_in(search)
         if promised and (missing := self.lost(sentences, translation, search)):
             named = ", ".join(f"'{text[:80]}'" for text in missing[:MOST_NAMED])
             more = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""

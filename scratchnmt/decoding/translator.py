@@ -233,11 +233,21 @@ class Translator(Searcher):
         hypotheses = self.hypotheses(sources, search, [n for _, n in todo]) if todo else []
         if self.processor.keeps(search):
             Retry(self, search).improve(sources, hypotheses)
+        self.note_attention([masked for masked, _ in todo], hypotheses)
         found = iter(hypotheses)
         return [
             joined([self.write(each, next(found) if each.ids else [], search) for each in parts])
             for parts in read
         ]
+
+    def note_attention(self, read: Sequence[Masked], found: Sequence[list[Hypothesis]]) -> None:
+        """For the sentences whose tags are put back by it."""
+        pairs = [(each, h.ids) for each, best in zip(read, found) if each.marks for h in best]
+        with self.device.active(), np.errstate(all="ignore"):
+            sources, targets = [each.ids for each, _ in pairs], [ids for _, ids in pairs]
+            weights = scoring.attention(self.models, sources, targets) if pairs else None
+        for (each, ids), alpha in zip(pairs, weights or ()):
+            each.attention[tuple(ids)] = alpha
 
     def write(self, masked: Masked, found: list[Hypothesis], search: Search) -> list[Translation]:
         """The hypotheses as text. With none, what is known without the model."""

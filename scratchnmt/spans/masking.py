@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 import regex
 
@@ -18,6 +18,7 @@ from scratchnmt.spans import patterns
 from scratchnmt.spans.finding import Parts, Span
 from scratchnmt.spans.markup import STAND_INS
 from scratchnmt.spans.numbers import without_repeat
+from scratchnmt.spans.projection import Mark
 from scratchnmt.text import characters
 from scratchnmt.text.conventions import Conventions
 from scratchnmt.text.slots import SLOTS, Kind, SlotTokenizer
@@ -45,6 +46,10 @@ class Masked:
     tail: str = ""
     continues: bool = False  # whether it is a piece of a sentence that began before it
     unfinished: bool = False  # or that goes on after it
+    # An imported model has no slots. These three are for `stand_ins.StandIns`.
+    codes: dict[str, Span] = field(default_factory=dict)
+    marks: list[Mark] = field(default_factory=list)
+    attention: dict[tuple[int, ...], Any] = field(default_factory=dict)  # of each translation
 
     def begins_with_a_span(self, ids: Sequence[int]) -> bool:
         return bool(ids) and ids[0] in self.spans
