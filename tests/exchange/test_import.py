@@ -20,6 +20,7 @@ from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, build_model
 from scratchnmt.storage.folder import read_metadata, read_weights
 from scratchnmt.text.batches import make_batch
+from tests.runs import command
 
 PUBLISHED = Path(__file__).parents[1] / "data" / "published"
 each = pytest.mark.parametrize("name", ["t5", "flan", "marian"])
@@ -200,3 +201,20 @@ def test_bfloat16_is_widened(tmp_path):
     header = data[8:-4].replace(b"U16", b"BF16")
     path.write_bytes(len(header).to_bytes(8, "little") + header + data[-4:])
     assert read_floats(path)["x"].tolist() == [1.5, -2.0]
+
+
+@each
+def test_an_imported_model_is_explained_and_packed(name, tmp_path):
+    model = imported(PUBLISHED / name, folder := tmp_path / "model")
+    page, packed = tmp_path / "page.html", tmp_path / "model.zip"
+    command("explain", folder, "Two cats", "--target", "Zwei", "--max-length", "4", "-o", page)
+    own = {
+        "t5": "RelativeAttention.forward",
+        "flan": "GatedFeedForward",
+        "marian": "PostNormSublayer",
+    }
+    assert own[name] in page.read_text("utf-8")
+    command("pack", folder, "-o", packed)
+    again = scratchnmt.load(packed, kernels="numpy")
+    assert again.metadata.origin == model.metadata.origin
+    assert again.score(["Two"], ["Zwei"]) == model.score(["Two"], ["Zwei"])
