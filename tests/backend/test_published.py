@@ -19,9 +19,9 @@ SOURCES, TARGETS = [[4, 5, 6, 5, 4], [6, 4]], [[4, 5, 5], [5]]
 def step_and_search(device, kind, rank):
     with device.active():
         model = kind(tiny_config(kind, **kind.CHECKS[rank > 0], tie_embeddings=True))
-        Weights(model).initialise(0, 1.0)
         if rank:
-            Adapters(model, rank)
+            rng, parameters = np.random.default_rng(0), model.parameters().items()
+            Adapters(model, rank).load({n: rng.normal(size=p.value.shape) for n, p in parameters})
         weights = Weights(model)
         weights.initialise(1, 1.0)
         make_step(model, weights, Options()).gradient(make_batch(SOURCES, TARGETS), make_key(1), 1)
