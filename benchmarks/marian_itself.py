@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import click
 import numpy as np
@@ -21,6 +22,7 @@ from safetensors.numpy import save_file
 
 import scratchnmt
 from scratchnmt.exchange.importing import import_model
+from scratchnmt.layers.positions import sinusoids
 
 WIDTH, HEADS, INNER, DEPTH, PAIRS, SCORED = 32, 4, 48, 2, 1000, 50
 TRAINING = f"""--type transformer --dim-emb {WIDTH} --transformer-heads {HEADS} --enc-depth {DEPTH}
@@ -55,6 +57,13 @@ def renamed(stored) -> dict[str, np.ndarray]:
     return tensors
 
 
+def marians_sinusoids(positions: np.ndarray, size: int) -> np.ndarray:
+    """Its rates fall to 1/10000 in one step fewer than those of transformers, which we follow."""
+    unit = np.arange(size)
+    angles = positions[:, None] * 10000.0 ** (-(unit // 2) / (size // 2 - 1))
+    return np.where(unit % 2 == 0, np.sin(angles), np.cos(angles))
+
+
 def compare(folder: Path, sources: list[str], targets: list[str]) -> None:
     pieces = dict.fromkeys(["</s>", "<unk>"])
     for side, lines in ("source", sources), ("target", targets):
@@ -79,8 +88,10 @@ def compare(folder: Path, sources: list[str], targets: list[str]) -> None:
     (folder / "config.json").write_text(json.dumps(config | {"scale_embedding": True}))
     import_model(str(folder), folder / "ours", "en-de")
     ours = scratchnmt.load(folder / "ours", kernels="numpy")
-    error = np.abs(ours.score(sources[:SCORED], targets[:SCORED]) / expected - 1).max()
-    print(f"Largest relative error in {SCORED} log-likelihoods: {error:.1e}")
+    for label, codes in ("transformers'", sinusoids), ("Marian's", marians_sinusoids):
+        with patch("scratchnmt.models.marian.sinusoids", codes):
+            error = np.abs(ours.score(sources[:SCORED], targets[:SCORED]) / expected - 1).max()
+        print(f"With {label} positions, the largest relative error of a score is {error:.1e}")
 
 
 @click.command()

@@ -19,11 +19,12 @@ SOURCES, TARGETS = [[4, 5, 6, 5, 4], [6, 4]], [[4, 5, 5], [5]]
 def step_and_search(device, kind, rank):
     with device.active():
         model = kind(tiny_config(kind, **kind.CHECKS[rank > 0], tie_embeddings=True))
-        if rank:
-            rng, parameters = np.random.default_rng(0), model.parameters().items()
-            Adapters(model, rank).load({n: rng.normal(size=p.value.shape) for n, p in parameters})
+        rng, parameters = np.random.default_rng(0), model.parameters().items()
+        tensors = {name: rng.uniform(-1, 1, each.value.shape) for name, each in parameters}
+        adapters = Adapters(model, rank) if rank else None
         weights = Weights(model)
         weights.initialise(1, 1.0)
+        (adapters or weights).load(tensors)
         make_step(model, weights, Options()).gradient(make_batch(SOURCES, TARGETS), make_key(1), 1)
         found = BeamSearch([model], 2, 9.0).run(SOURCES, [6, 6])
         return device.to_host(weights.grads), [best[0].log_probability for best in found]
