@@ -47,7 +47,7 @@ def test_an_exercise_can_be_solved_and_every_mark_points_at_equations(name):
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("tests/data/released-exercises/*")), ids=lambda path: path.stem
 )
-def test_a_solved_exercise_of_the_first_release_still_passes(path):
+def test_a_solved_exercise_of_an_earlier_release_still_passes(path):
     Path(path.stem).write_bytes(path.read_bytes())
     grade = grade_here(path.stem, None)
     assert grade.status == "right", grade
