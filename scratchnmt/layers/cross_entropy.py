@@ -17,7 +17,7 @@ FLOOR = -45.0
 def softmax(z: Array) -> Array:
     """Along the last axis. A score of minus infinity gets the probability 0."""
     z = z - z.max(axis=-1, keepdims=True)  # (7.4)
-    exp_z = np.exp(np.maximum(z, FLOOR)) * (z > FLOOR)
+    exp_z = np.exp(np.maximum(z, FLOOR)) * (z > FLOOR)  # the numerator of (7.1)
     return exp_z / exp_z.sum(axis=-1, keepdims=True)  # (7.1)
 
 

@@ -30,9 +30,9 @@ SENTENCE, TARGET = "我的猫看书", "abcabdca"  # no source piece twice, so th
 every_form = pytest.mark.parametrize("form", FORMS)
 
 
-def translator_of(form="luong", seed=0, kind=None):
+def translator_of(form="luong", seed=0, kind=None, **changes):
     source, target = ListTokenizer("char", SENTENCE, False), ListTokenizer("char", "abcd", False)
-    model = tiny_model(form, seed, np.float32, target_vocab=len(target))
+    model = tiny_model(form, seed, np.float32, target_vocab=len(target), **changes)
     if kind:
         model = randomised(kind(model.config), seed, np.float32)
     search = SearchDefaults(beam_size=4, length_penalty=1.0, max_length=7)

@@ -93,7 +93,7 @@ def test_a_cell_of_ones_own_takes_the_place_of_the_lstm():
     assert {"8.11", "8.12", "6"} <= numbers and not numbers & {"5", "4.2", "4.4", "8.5", "8.10"}
     assert {"Elman.cell", "Elman.cell_backward", "WithElman.choose_cell"} <= functions
     assert "LSTM.cell" not in functions
-    assert "da[...] = dstate[0] * (1 - h**2)" in unescape(re.sub("<.*?>", "", page))
+    assert "return dstate[0] * (1 - h**2)" in unescape(re.sub("<.*?>", "", page))
 
 
 def test_a_changed_score_loses_the_equations_that_it_breaks():

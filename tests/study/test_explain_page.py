@@ -66,6 +66,12 @@ def test_the_equations_follow_the_options(form, added, dropped):
 def test_every_entry_is_reached():
     """One that misspelt the name of a value would silently be left out."""
     translators = [*map(translator_of, FORMS), translator_of(kind=Sharper)]
+    variants = {"t5": [{}, {"gated": True}], "marian": [{}, {"activation": "relu"}]}
+    translators += [
+        translator_of("transformer", arch=arch, own={"heads": 2, "feedforward_size": 5} | own)
+        for arch, forms in variants.items()
+        for own in forms
+    ]
     found = [explain(translator, SENTENCE, TARGET) for translator in translators]
     shown = [entry for each in found for part in outline(each).values() for entry in part]
     assert not [key for key, forms in entries().items() for form in forms if form not in shown]
@@ -92,7 +98,7 @@ def test_a_citation_that_left_the_code_is_an_error():
 def test_what_is_quoted_is_whole_statements():
     for citation in (c for forms in entries().values() for form in forms for c in form.code):
         assert ast.parse("\n".join(quote(citation).lines.values())).body, citation
-    assert "np.exp" in "".join(quote(entries()["7"][0].code[0]).lines.values())
+    assert "np.exp" in "".join(quote(entries()["7"][0].code[-1]).lines.values())
 
 
 def test_a_notebook_shows_the_page_in_a_frame_and_can_save_it(tmp_path):
