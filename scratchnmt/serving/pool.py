@@ -58,7 +58,8 @@ def name_of(language: str) -> str:
 class ModelPool:
     def __init__(self, served: Sequence[ServedModel]) -> None:
         self.served, self.pairs = served, [model.codes for model in served]
-        self.scheduler, self.places = Scheduler(), threading.Semaphore(MOST_WAITING)
+        on_cpu = all(model.translator.device.name == "cpu" for model in served)
+        self.scheduler, self.places = Scheduler(overlaps=on_cpu), threading.Semaphore(MOST_WAITING)
 
     def map(
         self,

@@ -1,13 +1,14 @@
-"""Sharing the models between clients, on one thread, so that memory does not grow with them.
+"""Sharing the models between clients, with one long job running at a time, to bound the memory.
 
 Short jobs that wait together are computed as one batch. Long jobs take turns, a slice at a time.
 One sentence can keep a search busy for seconds, so short jobs also run within a slice's pauses.
+Where no pause comes, as while a very long sentence is encoded, they run beside it.
 """
 
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextvars import Context
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from scratchnmt.decoding.pauses import on_pause
 SHORT = 100  # source pieces, in the whole of a short job
 SLICE = 1000  # source pieces that are computed together, unless one item has more
 STINT = 0.05  # seconds for which a slice runs between two batches of short jobs
+OVERDUE = 0.15  # seconds without a pause, after which short jobs no longer wait for one
 
 T = TypeVar("T")
 
@@ -44,7 +46,10 @@ class Job:
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    """`overlaps` says whether the device lets two threads compute at once."""
+
+    def __init__(self, overlaps: bool = False) -> None:
+        self.overlaps, self.in_slice = overlaps, False
         self.waiting: list[Job] = []
         self.changed, self.pausing = threading.Condition(), threading.Lock()
         self.resumed, self.expected = 0.0, 0
@@ -62,6 +67,9 @@ class Scheduler:
             return []
         job = Job(function, items, sizes, sum(sizes) <= SHORT, has_left)
         self.add(job)
+        while job.is_short and self.overlaps and wait([job.done], OVERDUE).not_done:
+            if self.in_slice:
+                self.interrupt(OVERDUE)
         return job.done.result()
 
     def add(self, job: Job) -> None:
@@ -88,9 +96,11 @@ class Scheduler:
             with self.changed:
                 self.changed.wait_for(lambda: len(self.waiting) >= self.expected, patience)
                 self.changed.wait_for(lambda: self.waiting)
-            jobs, start = self.take(only_short=False), time.monotonic()
+                jobs, start = self.take(only_short=False), time.monotonic()
             self.expected = len(jobs) * jobs[0].is_short
+            self.in_slice = not jobs[0].is_short
             self.run(jobs)
+            self.in_slice = False
             self.expected += len(self.waiting)
             patience = min(STINT, (time.monotonic() - start) / 2)
 
@@ -128,7 +138,11 @@ class Scheduler:
     def pause(self, job: Job) -> None:
         if job.has_left():
             raise Abandoned
+        self.interrupt(STINT)
+
+    def interrupt(self, stint: float) -> None:
+        """Run a batch of short jobs, if the slice has had its stint."""
         with self.pausing:  # a search may have a thread on each core, and all of them stop here
-            if time.monotonic() - self.resumed >= STINT and (short := self.take(only_short=True)):
+            if time.monotonic() - self.resumed >= stint and (short := self.take(only_short=True)):
                 self.run(short)
                 self.resumed = time.monotonic()

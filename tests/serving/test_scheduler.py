@@ -86,3 +86,15 @@ def test_a_short_job_is_answered_within_a_long_search_and_changes_nothing(kernel
     with ThreadPoolExecutor(1) as pool:
         assert turns.map(long, lines[:1], [SHORT + 1], bool) == alone[:1]
     assert order[0].result() == alone[1:] and order[1:] == ["short", "long"]
+
+
+def test_a_short_job_does_not_wait_for_a_pause_that_never_comes():
+    turns, began, answered = Scheduler(overlaps=True), threading.Event(), threading.Event()
+    with ThreadPoolExecutor(1) as pool:
+        long = pool.submit(
+            turns.map, lambda _: [began.set() or answered.wait(60)], "-", [999], bool
+        )
+        began.wait()
+        assert turns.map(lambda items: items, "x", [1], bool) == ["x"]
+        answered.set()
+    assert long.result() == [True]
