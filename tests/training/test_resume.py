@@ -14,6 +14,7 @@ from benchmarks.limits import kill_repeatedly, outcome
 from scratchnmt import UserError
 from scratchnmt.training import loop
 from scratchnmt.training.interrupts import Interrupted
+from scratchnmt.training.monitoring import validation
 from tests.runs import (
     PROGRAM,
     as_flags,
@@ -156,6 +157,7 @@ def test_a_second_ctrl_c_does_not_wait(tmp_path, at_step):
 def test_a_time_budget_goes_on_with_what_was_left(tmp_path, monkeypatch, at_step):
     ticks = itertools.count(step=3)  # a step takes three seconds
     monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(validation, "time", SimpleNamespace(perf_counter=lambda: 0.0))
     budget = {"max_steps": None, "max_minutes": 1, "valid_every": 0}
     calm = train(tmp_path / "calm", **budget)
     at_step[7] = terminate

@@ -251,13 +251,13 @@ def test_validation_takes_a_tenth_of_a_time_budget(tmp_path, monkeypatch):
     assert [row["step"] for row in rows(tmp_path) if "dev_perplexity" in row] == [25, 48, 55]
 
 
-def test_a_slow_rehearsal_changes_neither_the_budget_nor_the_schedule(tmp_path, monkeypatch):
+def test_a_slow_warm_up_changes_neither_the_budget_nor_the_schedule(tmp_path, monkeypatch):
     budget, runs = {"max_steps": None, "max_minutes": 1, "valid_every": 100}, []
     for compiling in 0, 39:
         ticks = itertools.count(step=3)
         monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=ticks.__next__))
         waits = itertools.islice(ticks, compiling // 3)
-        monkeypatch.setattr(Step, "rehearse", lambda *_, waits=waits: list(waits))
+        monkeypatch.setattr(Step, "warm_up", lambda *_, waits=waits: list(waits))
         runs.append(rows(train(tmp_path / str(compiling), **budget)))
     assert runs[0] == runs[1] and runs[0][-1]["step"] == 20
 
