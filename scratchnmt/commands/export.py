@@ -18,7 +18,7 @@ from scratchnmt.commands.flags import GivenPath
 @click.option(
     "--out", required=True, type=GivenPath(path_type=Path), metavar="DIR", help="Where to write."
 )
-@click.option("--overwrite", is_flag=True, help="Replace files of the same names in --out.")
+@click.option("--overwrite", is_flag=True, help="Replace the model in --out.")
 def command(model: Path, to: str, out: Path, overwrite: bool) -> None:
     """Write a model for transformers or CTranslate2.
 

@@ -69,7 +69,9 @@ class Processor:
 
     def stands_in(self, search: Search) -> bool:
         """Whether spans are kept by codes, as they are for an imported model."""
-        return isinstance(self.source, PublishedTokenizer) and self.translates and not search.raw
+        if search.raw or _is_raw(self.metadata) or not isinstance(self.source, PublishedTokenizer):
+            return False
+        return len(set(self.metadata.languages)) == 2  # which may be groups, or not be known
 
     @cached_property
     def conventions(self) -> Conventions:
@@ -142,7 +144,7 @@ class Processor:
 
     def lost(self, sentences: list[str], translation: str, search: Search) -> list[str]:
         """The spans of a line's sentences that did not arrive."""
-        if search.raw or not (search.glossary or self.translates):
+        if search.raw or not (search.glossary or self.translates or self.stands_in(search)):
             return []
         parts = [part for line in sentences for part in self.spans(line, search.glossary)]
         missing = [span for span in lost(parts, translation, self.numbers) if not span.hugs]

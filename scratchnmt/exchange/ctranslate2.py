@@ -12,7 +12,10 @@ from scratchnmt.layers.rms_norm import EPSILON as RMS_NORM_EPSILON
 from scratchnmt.models import T5, Marian, Transformer
 from scratchnmt.options import MAX_PIECES
 from scratchnmt.storage.folder import Metadata
+from scratchnmt.text.ids import UNK
 from scratchnmt.text.published import PublishedTokenizer
+
+NEVER = -1e4  # a logit
 
 
 def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata) -> None:
@@ -43,6 +46,13 @@ def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata) -> N
     set_linear(spec.decoder.projection, model.output.projection)
 
     source, target = metadata.source, metadata.target
+    if isinstance(target, PublishedTokenizer):
+        # OPUS-MT never learnt not to write its start. <unk> has a flag of its own, disable_unk.
+        bias = model.output.projection.bias
+        spec.decoder.projection.bias = np.zeros(len(target), np.float32) + (
+            bias.value if bias else 0
+        )
+        spec.decoder.projection.bias[[i for i in target.unwritable if i != UNK]] = NEVER
     spec.register_source_vocabulary(source.pieces(range(len(source))))
     spec.register_target_vocabulary(target.pieces(range(len(target))))
     spec.config.add_source_eos = isinstance(source, PublishedTokenizer)

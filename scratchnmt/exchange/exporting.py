@@ -20,6 +20,9 @@ from scratchnmt.text.published import PublishedTokenizer
 
 TARGETS = {"transformers": ("marian", "t5"), "ctranslate2": ("transformer", "marian", "t5")}
 """The architectures that each library has."""
+RIVALS = "tokenizer.json", "added_tokens.json", "shared_vocabulary.json", "shared_vocabulary.txt"
+"""Files of an earlier model in --out, which a library would read in place of the new vocabulary."""
+MADE_HERE = "exported by scratchnmt"
 
 
 def export_model(place: Path, to: str, out: Path, overwrite: bool = False) -> Metadata:
@@ -38,14 +41,16 @@ def export_model(place: Path, to: str, out: Path, overwrite: bool = False) -> Me
     assert isinstance(model, Transformer)
     with saving(out):
         out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(".partial", ".", out) as name:
-            draft = Path(name)
+        with TemporaryDirectory(".partial", ".", out) as workspace:
+            draft = Path(workspace)
             if to == "ctranslate2":
                 write_ctranslate2(draft, model, metadata)
             else:
                 write_transformers(draft, weights.split(weights.values), metadata)
-            if not (out / "README.md").exists():
-                (draft / "README.md").write_text(model_card(metadata, to), encoding="utf-8")
+            if not (card := out / "README.md").exists() or MADE_HERE.encode() in card.read_bytes():
+                (draft / card.name).write_text(model_card(metadata, to), encoding="utf-8")
+            for name in RIVALS:
+                (out / name).unlink(missing_ok=True)
             for file in sorted(draft.iterdir()):
                 with_retries(os.replace, file, out / file.name)
     return metadata
@@ -94,7 +99,7 @@ def model_card(metadata: Metadata, to: str) -> str:
     origin, (source, target) = metadata.origin, metadata.languages
     header = {"library_name": to, "license": origin.get("licence", "unknown")}
     lines = ["---", *(f"{key}: {json.dumps(value)}" for key, value in header.items()), "---", ""]
-    lines.append(f"A translator from {source} to {target}, exported by scratchnmt.")
+    lines.append(f"A translator from {source} to {target}, {MADE_HERE}.")
     if origin:
         lines.append(f"It derives from {origin.get('name')}, revision {origin.get('revision')}.")
     return "\n".join([*lines, "", *losses(metadata), ""])

@@ -46,6 +46,11 @@ class Vocabulary(NamedTuple):
     def outwards(self, table: Array, ours: PublishedTokenizer) -> Array:
         return table[[ours.table[SWAPPED.get(name, name)] for name in self.names]]
 
+    def unwritable(self, ours: PublishedTokenizer) -> list[int]:
+        """Their ids for the pieces that a search must not write."""
+        banned = {SWAPPED.get(name, name) for name in ours.pieces(ours.unwritable)}
+        return [i for i, name in enumerate(self.names) if name in banned]
+
 
 class Family(ABC):
     """Converts between one of our architectures and its form in transformers."""

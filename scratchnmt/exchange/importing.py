@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scratchnmt.corpus.languages import parse_pair
+from scratchnmt.corpus.languages import language_code, parse_pair
 from scratchnmt.errors import UserError
 from scratchnmt.exchange.family import Family
 from scratchnmt.exchange.hub import Repository
@@ -57,10 +57,11 @@ def convert(
     source, target = family.vocabularies(files, theirs)
     if prefix is None:
         prefix = family.prefix(theirs, source, languages)
-    if languages is None:
-        told = files.settings("tokenizer_config.json", optional=True)
-        first, second = (str(told.get(key) or key.removesuffix("_lang")) for key in LANGUAGES)
-        languages = first, second
+    told = files.settings("tokenizer_config.json", optional=True)
+    first, second = (language_code(told.get(key) or key.removesuffix("_lang")) for key in LANGUAGES)
+    if languages and first != second and [second, first] == list(map(language_code, languages)):
+        raise UserError(f"{files.name} translates from {first} to {second}. Turn --pair round.")
+    languages = languages or (first, second)
 
     config, tensors = family.read(theirs, files.tensors(), source, target)
     check_values(config.own, ARCHITECTURES[config.arch].OPTIONS)

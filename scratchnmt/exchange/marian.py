@@ -38,9 +38,11 @@ FEED_FORWARD = "feed_forward", "final", "fc{}", {"first": "1", "second": "2"}
 
 
 def in_order(table: Settings) -> list[str]:
-    if sorted(table.values()) != list(range(len(table))):
+    """The pieces by their ids. An id that has none gets a name that no text has."""
+    names = {i: name for name, i in table.items()}
+    if len(names) < len(table) or not 0 <= min(names) <= max(names) < 2 * len(names):
         raise ValueError("the vocabulary's ids are not 0, 1, 2, ... with each used once")
-    return sorted(table, key=table.__getitem__)
+    return [names.get(i, f"<unused_{i}>") for i in range(max(names) + 1)]
 
 
 def their_order(tokenizer: PublishedTokenizer) -> Vocabulary:
@@ -152,7 +154,7 @@ class MarianFamily(Family):
         tokenizer = {"tokenizer_class": "MarianTokenizer", "separate_vocabs": apart}
         files = {
             "config.json": theirs | ids,
-            "generation_config.json": ids,
+            "generation_config.json": ids | {"suppress_tokens": target.unwritable(writes)},
             "source.spm": reads.model,
             "target.spm": writes.model,
             "vocab.json": {name: i for i, name in enumerate(source.names)},

@@ -139,7 +139,7 @@ class T5Family(Family):
         blanks = sum(name.startswith("<extra_id_") for name in names if name not in known)
         return tensors, {
             "config.json": theirs | ids,
-            "generation_config.json": ids,
+            "generation_config.json": ids | {"suppress_tokens": vocabulary.unwritable(tokenizer)},
             "spiece.model": tokenizer.model,
             "tokenizer_config.json": {"tokenizer_class": "T5Tokenizer", "extra_ids": blanks},
         }

@@ -110,23 +110,27 @@ def test_export_replaces_nothing_unasked(tmp_path):
     imported(PUBLISHED / "t5", model := tmp_path / "model")
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "README.md").write_text("mine")
+    (tmp_path / "out" / "tokenizer.json").write_text("of another model")
     with pytest.raises(UserError, match="--overwrite"):
         export_model(model, "transformers", tmp_path / "out")
     with pytest.raises(UserError, match="holds a scratchnmt model"):
         export_model(model, "transformers", model, overwrite=True)
     export_model(model, "transformers", tmp_path / "out", overwrite=True)
     assert (tmp_path / "out" / "README.md").read_text() == "mine"
+    assert not (tmp_path / "out" / "tokenizer.json").exists()
 
 
 @each
-def test_ctranslate2_gives_the_same_scores(name, tmp_path):
+def test_ctranslate2_writes_the_same_greedy_pieces(name, tmp_path):
     library = pytest.importorskip("ctranslate2")
-    imported(PUBLISHED / name, tmp_path / "model")
+    model = imported(PUBLISHED / name, tmp_path / "model")
     export_model(tmp_path / "model", "ctranslate2", tmp_path / "out")
     translator = library.Translator(str(tmp_path / "out"))
     for case in expected(name):
-        (found,) = translator.score_batch(*([side[:-1]] for side in case["pieces"]))
-        assert sum(found.log_probs) == pytest.approx(case["score"], rel=1e-4)
+        ((ours,),) = model.n_best(case["pair"][:1], 1, beam_size=1, max_length=20, raw=True)
+        flags = {"beam_size": 1, "max_decoding_length": 20, "disable_unk": True}
+        (found,) = translator.translate_batch([case["pieces"][0][:-1]], **flags)
+        assert found.hypotheses == [ours.pieces]
 
 
 def test_the_pair_chooses_the_prompt_or_the_tag(tmp_path):
