@@ -32,7 +32,8 @@ def predict(models: Models, memories: Any, states: Any, previous: Array) -> tupl
         advanced.append(state)
     if len(predictions) == 1:
         return predictions[0], advanced
-    total = reduce(np.logaddexp, map(log_softmax, predictions))
+    with np.errstate(invalid="ignore"):  # an empty slot's row may hold anything
+        total = reduce(np.logaddexp, map(log_softmax, predictions))
     return total - math.log(len(predictions)), advanced  # (10.5) the mean probability
 
 
