@@ -71,7 +71,7 @@ class Options:
     accumulate: int = option(1, "Compute a batch in N parts, to save memory.", 1, 4096, free=True)
     loss_per: str = option("sentence", "What the summed loss is divided by.", "sentence", "token")
     optimizer: str = option(
-        "adam", "The update rule: adam, adadelta, or your own as FILE.py:Class."
+        "adam", "The update rule: adam, adadelta, muon, or your own as FILE.py:Class."
     )
     lora: int = option(0, "With --init-from, train adapters of this rank, such as 16.", 0, 1024)
     lr: float = option(

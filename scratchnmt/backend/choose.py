@@ -5,13 +5,14 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from scratchnmt.backend.cpu.int8 import Int8Device
 from scratchnmt.backend.device import CPU, Device
 from scratchnmt.errors import UserError, summary
 
 log = logging.getLogger("scratchnmt")
 
 DEVICES = ("auto", "cpu", "gpu")
-PRECISIONS = ("fp32", "tf32", "bf16", "fp16")
+PRECISIONS = ("fp32", "tf32", "bf16", "fp16", "int8")
 KERNELS = ("auto", "numpy", "compiled")
 
 OLDEST_CARD = (7, 5)  # compute capability; the T4
@@ -50,7 +51,9 @@ def get_device(
         raise UserError(
             f"There is no precision {precision!r}. Choose from {', '.join(PRECISIONS)}."
         )
-    if name != "cpu":
+    if (name, precision) == ("gpu", "int8"):
+        raise UserError("--precision int8 is for the CPU. On a GPU, use bf16 or fp16.")
+    if name != "cpu" and precision != "int8":
         try:
             return open_gpu(precision, index)
         except NoGpuError as error:
@@ -58,12 +61,15 @@ def get_device(
                 raise
             if not isinstance(error, NotSetUpError):
                 log.warning("Using the CPU. %s", error)
-    if precision not in (None, "fp32"):
-        raise UserError(f"--precision {precision} needs a GPU. The CPU computes in fp32.")
-    return CPU if kernels == "numpy" else open_compiled(kernels == "compiled", may_compile)
+    if precision not in (None, "fp32", "int8"):
+        raise UserError(f"--precision {precision} needs a GPU. The CPU computes in fp32 or int8.")
+    on_numpy = Int8Device() if precision == "int8" else CPU
+    if kernels == "numpy":
+        return on_numpy
+    return open_compiled(on_numpy, kernels == "compiled", may_compile)
 
 
-def open_compiled(required: bool, may_compile: bool) -> Device:
+def open_compiled(on_numpy: Device, required: bool, may_compile: bool) -> Device:
     """The CPU with compiled kernels or, unless they are `required`, NumPy if there are none."""
     from scratchnmt.backend.cpu.build import NoKernelsError, load_library
     from scratchnmt.backend.cpu.device import CompiledDevice
@@ -74,8 +80,8 @@ def open_compiled(required: bool, may_compile: bool) -> Device:
         if required:
             raise UserError(f"{error} Or use --kernels numpy.") from error
         log.info("%s Using NumPy. Compiled kernels would train about 1.7 times as fast.", error)
-        return CPU
-    return CompiledDevice(library) if library else CPU
+        return on_numpy
+    return CompiledDevice(library, on_numpy.precision) if library else on_numpy
 
 
 def open_gpu(precision: str | None, index: int) -> Device:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from scratchnmt.backend.fusion.trace import tracing
+from scratchnmt.backend.fusion.trace import View, tracing
 from scratchnmt.backend.trees import leaves
 
 T = TypeVar("T")
@@ -38,13 +38,15 @@ def fixed_weights(kept: dict[Any, Any] | None = None) -> Iterator[None]:
 def only_rows(live: Any, hypotheses: Any) -> Iterator[None]:
     """Promise that what is computed from `hypotheses` is needed only in rows where live is not 0.
 
-    A program may leave anything in the other rows. Array code computes them all the same.
+    The first of their arrays has one row for each. A program may leave anything in the other rows.
+    Array code computes them all the same.
     """
     if (trace := tracing.get()) is None:
         yield
         return
     for array in leaves(hypotheses):
         array.buffer.by_hypothesis = True
-    trace.live = live
+    leaves(hypotheses)[0].buffer.groups = len(live)
+    trace.live = View(live.buffer, live.offset, live.layout)
     yield
     trace.live = None

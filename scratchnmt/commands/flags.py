@@ -52,8 +52,8 @@ device = together(
     ),
     click.option(
         "--precision",
-        type=click.Choice(["fp32", "tf32", "bf16", "fp16"]),
-        help="Of a GPU's matrix products. Default: the fastest that it has.",
+        type=click.Choice(["fp32", "tf32", "bf16", "fp16", "int8"]),
+        help="Of matrix products. Default: a GPU's fastest, or fp32. int8 is for the CPU.",
     ),
     click.option(
         "--kernels",

@@ -24,9 +24,12 @@ OTHER_FORMATS = """
 )
 @click.option("--half", "--fp16", is_flag=True, help="Keep 16 bits of each weight: half the size.")
 @click.option(
+    "--int8", is_flag=True, help="Keep 8 bits: a quarter of the size, and faster on a CPU."
+)
+@click.option(
     "--allow-rare-words", is_flag=True, help="Pack vocabularies that give away training text."
 )
-def command(model: str, output: str, half: bool, allow_rare_words: bool) -> None:
+def command(model: str, output: str, half: bool, int8: bool, allow_rare_words: bool) -> None:
     """Write a model as one small file, to give to others.
 
     The file is a zip. It lists no rare word of the training text and no path, and cannot be
@@ -36,6 +39,8 @@ def command(model: str, output: str, half: bool, allow_rare_words: bool) -> None
     from scratchnmt.storage.packed import write_packed
     from scratchnmt.training.data.sharing import refuse_if_leaky
 
+    if half and int8:
+        raise UserError("Give --half or --int8, not both.")
     refuse_other_format(Path(output))
     place = Path(model).expanduser()
     metadata, tensors = read_metadata(place), read_weights(place)
@@ -43,7 +48,7 @@ def command(model: str, output: str, half: bool, allow_rare_words: bool) -> None
         refuse_if_leaky(place, metadata)
         metadata = replace(metadata, training=metadata.training | {"shareable_vocabularies": True})
     with destination(output, model) as draft:
-        write_packed(draft, metadata, tensors, half)
+        write_packed(draft, metadata, tensors, half, int8)
         size = draft.stat().st_size
     code = " It holds the model's source, and so needs --trust-code." if metadata.code else ""
     click.echo(f"Wrote {output}: {size / 1e6:.1f} MB.{code}", err=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.decoding.choices import MAX_RESERVED
-from scratchnmt.decoding.frontier import Frontier, Level, search_step
+from scratchnmt.decoding.frontier import Frontier, Level
 from scratchnmt.decoding.pauses import pause
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.layers.hooks import show
@@ -77,7 +77,7 @@ class BeamSearch:
         ended: list[list[Ending]] = [[] for _ in sources]
         levels: list[Level] = []
 
-        with fixed_weights(current().cached(self.derived, *self.models, search_step)):
+        with fixed_weights(current().cached(self.derived, *self.models)):
             stepper = Stepper(self.models, sources, self.size)
             frontier = Frontier(
                 stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram

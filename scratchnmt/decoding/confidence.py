@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array, current, fixed_weights
-from scratchnmt.decoding.scoring import device_batches
+from scratchnmt.decoding.scoring import CROSS_ENTROPY, device_batches
 from scratchnmt.decoding.translation import Translation
-from scratchnmt.layers import CrossEntropy
 from scratchnmt.models import EncoderDecoder
 from scratchnmt.text.batches import Batch
 from scratchnmt.text.tokenizer_base import SPACE
@@ -40,20 +39,21 @@ class Evidence(NamedTuple):
     coverage: Array | None  # the attention that each source piece had in all
 
 
-def _along(model: EncoderDecoder, batch: Batch, loss: CrossEntropy) -> tuple[Array, Array | None]:
+def _along(model: EncoderDecoder, batch: Batch) -> tuple[Array, Array | None]:
     logits, cache = model.forward(batch, None)
-    return loss.forward(logits, batch.target[1:])[0], model.attention_weights(cache.decoder)
+    return CROSS_ENTROPY.forward(logits, batch.target[1:])[0], model.attention_weights(
+        cache.decoder
+    )
 
 
 def evidence(models: Sequence[EncoderDecoder], found: Sequence[Translation]) -> list[Evidence]:
     """One pass along each translation. An ensemble's members are averaged."""
     result, to_host = [Evidence(np.zeros(1), None)] * len(found), current().to_host
-    loss = CrossEntropy()
     with fixed_weights():
         for rows, batch in device_batches([t.source_ids for t in found], [t.ids for t in found]):
             logs, alphas = [], []
             for model in models:
-                losses, alpha = current().run(_along, model, batch, loss)
+                losses, alpha = current().run(_along, model, batch)
                 logs.append(-to_host(losses))
                 alphas += [] if alpha is None else [to_host(alpha)]
             mean = np.logaddexp.reduce(logs, dtype=np.float64) - np.log(len(models))  # (10.5)

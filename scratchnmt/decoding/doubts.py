@@ -65,7 +65,7 @@ class Judge:
 
     def weigh(self, sentences: Sequence[Translation]) -> tuple[Array, list[Evidence]]:
         """The features (N, F) of sentences that the model wrote, and what they were made from."""
-        with self.searcher.device.active(), np.errstate(all="ignore"):
+        with self.searcher.working():
             seen = confidence.evidence(self.searcher.models, sentences) if sentences else []
         rows = [
             confidence.features(t, each, self.share_of_rare(t), self.usual_length)

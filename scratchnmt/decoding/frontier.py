@@ -20,6 +20,8 @@ from scratchnmt.decoding.stepper import Stepper, overwrite, predict, reordered
 from scratchnmt.layers.hooks import is_watched, show
 from scratchnmt.text.ids import BOS
 
+FEW_ROWS = 16
+"""With no more, a CPU's step is so short that reading its choices is a large part of it."""
 WORTH_A_PROGRAM = 128
 """Rows. A traced step carries finished sentences along until it can drop this many, and half."""
 
@@ -112,7 +114,8 @@ class Frontier:
     def levels(self, going: Array) -> Iterator[Level]:
         """Search while any of `going` is set. The caller clears it for each finished sentence."""
         device, taken, step = self.device, 0, None
-        between_reads = device.steps_between_reads
+        is_few = device.kernels_in_use == "compiled" and len(self.slots.live) <= FEW_ROWS
+        between_reads = 4 if is_few else device.steps_between_reads
         while going.any():
             dropped = self.drop_finished(going[self.sentences])
             if self.stepper.make_room(taken + between_reads) or dropped or step is None:
@@ -121,10 +124,11 @@ class Frontier:
             for _ in range(between_reads):
                 step()
             taken += between_reads
-            for chosen in device.to_host(history):
-                parents, pieces = chosen[..., 0].astype(np.int32), chosen[..., 1].astype(np.int32)
+            chosen = device.to_host(history).copy()
+            moves = chosen[..., :2].astype(np.int32).transpose(0, 3, 1, 2)
+            for (parents, pieces), totals in zip(moves, chosen[..., 2]):
                 if going.any():
-                    yield Level(self.sentences, parents, pieces, chosen[..., 2].copy())
+                    yield Level(self.sentences, parents, pieces, totals)
 
     def drop_finished(self, going: Array) -> bool:
         """Take finished sentences out of the batch if that pays, and say whether it did."""

@@ -3,7 +3,6 @@
 import unicodedata
 from dataclasses import replace
 
-import numpy as np
 import regex
 
 from scratchnmt.decoding import scoring
@@ -77,7 +76,7 @@ class Retry:
         shorter = [without_loops(each.ids, self.target.decode) for each in found]
         if shorter == [each.ids for each in found] or repeats_itself(self.source.decode(source)):
             return found
-        with self.searcher.device.active(), np.errstate(all="ignore"):
+        with self.searcher.working():
             totals = scoring.log_likelihoods(self.searcher.models, [source] * len(found), shorter)
         return self.ranked(shorter, totals.tolist())
 

@@ -45,7 +45,7 @@ class Sampler:
         ids: list[list[int]] = [[] for _ in sources]
         totals = np.zeros(len(sources))
         sentences, pieces, length = np.arange(len(sources)), np.full(len(sources), BOS), 0
-        with fixed_weights(current().cached(self.derived, *self.models, Stepper)):
+        with fixed_weights(current().cached(self.derived, *self.models)):
             stepper = Stepper(self.models, sources, slots=1)
             while len(sentences):
                 stepper.make_room(length + 1)

@@ -11,7 +11,13 @@ from scratchnmt.models import EncoderDecoder
 from scratchnmt.text.batches import Batch, Ids, cut, make_batch
 from scratchnmt.text.ids import PAD
 
-BATCH_TOKENS = 1024
+BATCH_TOKENS = 2048
+CROSS_ENTROPY = CrossEntropy()
+
+
+def bucket(size: int) -> int:
+    """Small axes are rounded up, so that the program of one short batch serves others."""
+    return size if size == 1 or size > 48 else -(-size // 4) * 4
 
 
 def device_batches(sources: Sequence[Ids], targets: Sequence[Ids]) -> Iterator[tuple[Array, Batch]]:
@@ -21,12 +27,12 @@ def device_batches(sources: Sequence[Ids], targets: Sequence[Ids]) -> Iterator[t
     )
     for rows in cut(sizes.argsort(kind="stable"), sizes, sentences=0, tokens=BATCH_TOKENS):
         pause()
-        batch = make_batch([sources[row] for row in rows], [targets[row] for row in rows])
+        batch = make_batch([sources[row] for row in rows], [targets[row] for row in rows], bucket)
         yield rows, Batch(*map(current().from_host, batch))
 
 
-def losses(model: EncoderDecoder, batch: Batch, cross_entropy: CrossEntropy) -> Array:
-    return cross_entropy.forward(model.forward(batch, None)[0], batch.target[1:])[0]
+def losses(model: EncoderDecoder, batch: Batch) -> Array:
+    return CROSS_ENTROPY.forward(model.forward(batch, None)[0], batch.target[1:])[0]
 
 
 def attention_weights(model: EncoderDecoder, batch: Batch) -> Array | None:
@@ -37,13 +43,13 @@ def log_likelihoods(
     models: Sequence[EncoderDecoder], sources: Sequence[Ids], targets: Sequence[Ids]
 ) -> Array:
     """log P(target and </s> | source) of each pair. An ensemble averages at each piece."""
-    totals, to_host, loss = np.zeros(len(sources)), current().to_host, CrossEntropy()
+    totals, to_host = np.zeros(len(sources)), current().to_host
     with fixed_weights():
         for rows, batch in device_batches(sources, targets):
-            found = [current().run(losses, model, batch, loss) for model in models]
+            found = [current().run(losses, model, batch) for model in models]
             each = [-to_host(own).astype(np.float64) for own in found]
             mean = np.logaddexp.reduce(each) - np.log(len(models))  # (10.5)
-            totals[rows] = mean.sum(axis=0, where=to_host(batch.target[1:]) != PAD)
+            totals[rows] = mean.sum(axis=0, where=to_host(batch.target[1:]) != PAD)[: len(rows)]
     return totals
 
 

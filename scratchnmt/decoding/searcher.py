@@ -1,11 +1,12 @@
 """From many sources to their hypotheses, all as ids: batches, length limits and the cores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from scratchnmt.backend import Array, Device, current
+from scratchnmt.backend import Array, Device, current, fixed_weights
 from scratchnmt.backend.cores import cores, share_out
 from scratchnmt.decoding.arguments import Search
 from scratchnmt.decoding.beam import BeamSearch, Hypothesis
@@ -51,6 +52,13 @@ class Searcher:
                 for model in self.models:
                     Weights(model)
 
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """Compute on the models' device, with what earlier calls have packed and traced."""
+        kept = self.device.cached(self.derived, *self.models)
+        with self.device.active(), fixed_weights(kept), np.errstate(all="ignore"):
+            yield
+
     def hypotheses(
         self, sources: Sequence[list[int]], search: Search, numbers: Sequence[int]
     ) -> list[list[Hypothesis]]:
@@ -88,7 +96,7 @@ class Searcher:
             for row, best in zip(rows, self.run(batch, search, seeds, banned)):
                 found[row] = best
 
-        with self.device.active(), np.errstate(all="ignore"):
+        with self.working():
             workers = min(cores(), most)
             limits = most // workers, min(BATCH_SOURCE, BATCH_POSITIONS // width) // workers
             share_out(search_batch, cut(lengths.argsort(kind="stable"), lengths, *limits), workers)
@@ -99,7 +107,7 @@ class Searcher:
     ) -> list[list[Hypothesis]]:
         limits = [self.limit(source, search) for source in sources]
         reserved = SLOTS if isinstance(self.target, SlotTokenizer) else ()
-        shared: dict[str, Any] = {"banned": banned, "reserved": reserved, "derived": self.derived}
+        shared: dict[str, Any] = {"banned": banned, "reserved": reserved}
         if search.sample:
             rngs = [
                 np.random.default_rng([search.seed, n, *ids]) for n, ids in zip(numbers, sources)

@@ -29,6 +29,7 @@ from scratchnmt.errors import UserError
 from scratchnmt.options import MAX_PIECES
 from scratchnmt.spans.directives import in_order, with_positions, without_positions
 from scratchnmt.spans.masking import Masked
+from scratchnmt.storage import packed
 from scratchnmt.storage.folder import read_model
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
@@ -57,6 +58,8 @@ class Translator(Searcher):
         if not folders or not all(isinstance(folder, str | os.PathLike) for folder in folders):
             raise WrongTypeError("load() takes the path of a model, or several as separate paths.")
         ready = get_device(device, precision, kernels=kernels, may_compile=False)
+        if ready.name == "cpu" and precision is None and all(map(packed.is_int8, folders)):
+            ready = get_device("cpu", precision := "int8", kernels=kernels, may_compile=False)
         with ready.active():
             saved = [read_model(folder, trust_code) for folder in folders]
             vocabularies = [(d.source.to_bytes(), d.target.to_bytes()) for d, _, _ in saved]
@@ -67,7 +70,8 @@ class Translator(Searcher):
                         "ensemble. Train them on the same data and with the same tokenizer "
                         "options, --raw among them."
                     )
-            compiled = partial(get_device, "cpu", kernels=kernels) if ready.name == "cpu" else None
+            on_cpu = ready.name == "cpu"
+            compiled = partial(get_device, "cpu", precision, kernels=kernels) if on_cpu else None
             return cls([member.model for member in saved], saved[0].metadata, compiled)
 
     @cached_property
@@ -156,14 +160,14 @@ class Translator(Searcher):
             clipped(self.target.encode(line[:MAX_LINE_CHARS]), 4 * MAX_PIECES, number)
             for number, line in enumerate(targets, 1)
         ]
-        with self.device.active(), np.errstate(all="ignore"):
+        with self.working():
             totals = scoring.log_likelihoods(self.models, source_ids, target_ids)
         return totals, sum(len(ids) + 1 for ids in target_ids)
 
     def attention(self, translations: Sequence[Translation]) -> Sequence[Array | None]:
         """For each translation, weights (its pieces, its source's), if the model has attention."""
         sources = [translation.source_ids or [UNK] for translation in translations]
-        with self.device.active():
+        with self.working():
             found = scoring.attention(self.models, sources, [t.ids for t in translations])
         if found is None:
             return [None] * len(translations)
@@ -243,9 +247,11 @@ class Translator(Searcher):
     def note_attention(self, read: Sequence[Masked], found: Sequence[list[Hypothesis]]) -> None:
         """For the sentences whose tags are put back by it."""
         pairs = [(each, h.ids) for each, best in zip(read, found) if each.marks for h in best]
-        with self.device.active(), np.errstate(all="ignore"):
+        if not pairs:
+            return
+        with self.working():
             sources, targets = [each.ids for each, _ in pairs], [ids for _, ids in pairs]
-            weights = scoring.attention(self.models, sources, targets) if pairs else None
+            weights = scoring.attention(self.models, sources, targets)
         for (each, ids), alpha in zip(pairs, weights or ()):
             each.attention[tuple(ids)] = alpha
 

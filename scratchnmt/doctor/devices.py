@@ -20,7 +20,7 @@ from scratchnmt.errors import UserError, summary
 from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, ModelConfig, build_model
 from scratchnmt.text.batches import make_batch
-from scratchnmt.training.optimizers import OPTIMIZERS
+from scratchnmt.training.optimizers import Adam
 from scratchnmt.training.parallel.launch import INSTALL_MPI
 from scratchnmt.training.parallel.nccl import load_nccl
 from scratchnmt.training.step import Step
@@ -84,7 +84,7 @@ def losses(device: Device) -> list[float]:
         model = build_model(ModelConfig(8, 8, embed_size=16, hidden_size=16))
         weights = Weights(model)
         weights.initialise(seed=0)
-        step = Step(Loss(model), OPTIMIZERS["adam"](weights, 5.0, 0.0, 0.0))
+        step = Step(Loss(model), Adam(weights, 5.0, 0.0, 0.0))
         for number in range(1, STEPS + 1):
             step.gradient(batch, make_key(0, number), 1 / pieces)
             step.update(number, rate=0.01)

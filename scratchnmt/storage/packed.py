@@ -1,8 +1,10 @@
 """A model as one file to give away: a zip of what translating needs, and of nothing private."""
 
+import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from scratchnmt.backend import Array
+from scratchnmt.backend.cpu.int8 import quantised
 from scratchnmt.errors import UserError
 from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.layout import WEIGHTS
@@ -21,21 +24,45 @@ from scratchnmt.text.tokenizers import CourseTokenizer, Tokenizer
 SMALL_MEMBER, MOST_COMPRESSION = 100_000_000, 10
 """A member may unpack to this many bytes, or to this many times the file. Weights hardly shrink."""
 SHARED = "preset", "options", "shareable_vocabularies"  # of the record of a run
+INT8, SCALE = b"int8", "/scale"  # the zip's comment, and how the name of a matrix's scales ends
 METHODS = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED
 
 
-def write_packed(path: Path, metadata: Metadata, tensors: Mapping[str, Array], half: bool) -> None:
+def write_packed(
+    path: Path, metadata: Metadata, tensors: Mapping[str, Array], half: bool, int8: bool = False
+) -> None:
     """The same model always gives the same bytes."""
     if half:
         if large := [name for name, t in tensors.items() if abs(t).max() > np.finfo("f2").max]:
             raise UserError(f"{large[0]} has a value too large for 16 bits. Leave out --half.")
         tensors = {name: tensor.astype(np.float16) for name, tensor in tensors.items()}
+    if int8:
+        tensors = in_eight_bits(tensors)
     files = to_files(for_others(metadata)) | {WEIGHTS: safetensors.numpy.save(dict(tensors))}
     with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = INT8 if int8 else b""
         for name, data in files.items():
             member = zipfile.ZipInfo(name)  # which has no date
             member.external_attr = 0o100644 << 16
             archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+
+
+def in_eight_bits(tensors: Mapping[str, Array]) -> dict[str, Array]:
+    """Each matrix as whole numbers, with a tensor of one scale for each row. Vectors stay."""
+    kept = dict(tensors)
+    for name, tensor in tensors.items():
+        if tensor.ndim > 1:
+            whole, kept[name + SCALE] = quantised(tensor.reshape(len(tensor), -1))
+            kept[name] = whole.astype(np.int8).reshape(tensor.shape)
+    return kept
+
+
+def is_int8(model: str | os.PathLike[str]) -> bool:
+    """Whether this is a file of `pack --int8`. Any fault in it is left for reading to find."""
+    faults = OSError, zipfile.BadZipFile, ValueError, RuntimeError
+    with suppress(*faults), zipfile.ZipFile(Path(model).expanduser()) as archive:
+        return archive.comment == INT8
+    return False
 
 
 def for_others(metadata: Metadata) -> Metadata:
@@ -84,6 +111,9 @@ def read_file(path: Path, name: str) -> bytes:
 def read_weights(path: Path) -> dict[str, Array]:
     try:
         tensors = safetensors.numpy.load(read_file(path, WEIGHTS))
+        for name in [name for name, tensor in tensors.items() if tensor.dtype == np.int8]:
+            whole, scales = tensors[name], tensors.pop(name + SCALE)
+            tensors[name] = (whole.reshape(len(whole), -1) * scales).reshape(whole.shape)
     except (SafetensorError, *MALFORMED) as error:
         raise damaged(path, error) from error
     return {n: t.astype(np.float32) if t.dtype == np.float16 else t for n, t in tensors.items()}

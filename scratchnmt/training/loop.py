@@ -12,7 +12,7 @@ from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError, quoted
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder
-from scratchnmt.options import OPTIONS, Options
+from scratchnmt.options import OPTIONS, Options, flag
 from scratchnmt.spans.augmentation import SlotAugmentation
 from scratchnmt.storage.files import read_tensors, write_tensors
 from scratchnmt.storage.folder import Metadata, write_weights
@@ -21,6 +21,7 @@ from scratchnmt.storage.staging import install
 from scratchnmt.training.adapters import Adapters
 from scratchnmt.training.checkpoints import Checkpoints, DivergenceCheck
 from scratchnmt.training.config.own_optimizer import optimizer_of
+from scratchnmt.training.config.presets import BUDGET
 from scratchnmt.training.data.cache import read_cache
 from scratchnmt.training.data.epochs import Epoch
 from scratchnmt.training.interrupts import Interrupted, deferred_signals
@@ -71,6 +72,7 @@ class Trainer:
         fixed |= metadata.model.own
         self.progress = Progress(recipe=fixed | metadata.training["fingerprint"])
         self.rate = 0.0
+        self.perplexities: list[float] = []  # of this process's validations
         self.rewound_from_ruin = False  # such a failure must not count against the saved run
 
     def load_corpus(self) -> None:
@@ -205,6 +207,7 @@ class Trainer:
         scores, self.validations.cost = self.group.lead(lambda: timed(self.score_and_keep))
         self.validations.last = self.spent()
         progress.validated_step, progress.validated_tenths = progress.step, int(10 * self.spent())
+        self.perplexities.append(scores["perplexity"])
         stale = stagnates(scores, progress.best, options.select_by)
         progress.stale = progress.stale + 1 if stale else 0
         self.rewound_from_ruin = False
@@ -249,9 +252,20 @@ class Trainer:
             self.folder = self.checkpoints.folder = self.out
             self.logger.path = self.out / METRICS
 
-    def resume_hint(self) -> str:
+    def still_improving(self) -> str | None:
+        """Advice for a run whose budget ended while dev perplexity was falling fast."""
+        if len(self.perplexities) < 3 or self.perplexities[-1] > 0.9 * self.perplexities[-3]:
+            return None
+        limits = {name: getattr(self.options, name) for name in BUDGET}
+        doubled = " ".join(f"{flag(name)} {2 * limit}" for name, limit in limits.items() if limit)
+        command = f"{self.resume_command()} {doubled}"
+        return f"Dev perplexity was still falling fast. To train as long again: {command}"
+
+    def resume_command(self) -> str:
         command = f"scratchnmt train --resume --out {quoted(self.out)}"
         has_code = self.metadata.code or "optimizer_code" in self.metadata.training
-        command += " --trust-code" if has_code else ""
+        return command + (" --trust-code" if has_code else "")
+
+    def resume_hint(self) -> str:
         note = "" if self.folder == self.out else " The earlier model stays until this validates."
-        return f"Saved at step {self.saved_step}.{note} Go on with: {command}"
+        return f"Saved at step {self.saved_step}.{note} Go on with: {self.resume_command()}"

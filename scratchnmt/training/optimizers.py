@@ -95,6 +95,3 @@ class Adadelta(Optimizer):
         delta = g * np.sqrt((u + self.epsilon) / (v + self.epsilon))  # (9.10)
         u = rho * u + (1 - rho) * delta**2  # (9.11)
         return rate * delta, (v, u)
-
-
-OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "adadelta": Adadelta}

@@ -37,6 +37,8 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
     """`layers` are a config file's settings and the flags. A profile leaves no folder."""
     given = presets.merge(layers)
     name, kernels = given.get("device", "auto"), given.get("kernels", "auto")
+    if given.get("precision") == "int8":
+        raise UserError("--precision int8 is for translating. Leave it out, and use pack --int8.")
     device = get_device(name, given.get("precision"), group.local_rank, kernels)
     try:
         with ExitStack() as held:
@@ -164,6 +166,10 @@ def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
         f"{progress.tokens / max(progress.seconds, 1e-6):,.0f} tokens/s. "
         f"{out} holds the weights of step {progress.best_step}."
     )
+    if not data_spec(recorded(trainer.metadata.training)).is_demo and (
+        advice := trainer.still_improving()
+    ):
+        log.info("%s", advice)
 
 
 def choose_search(trainer: Trainer) -> None:

@@ -11,10 +11,12 @@ from scratchnmt.models import EncoderDecoder, Loss, RDropLoss
 from scratchnmt.options import Options
 from scratchnmt.text.batches import Batch
 from scratchnmt.training.loss_scale import LossScale
-from scratchnmt.training.optimizers import OPTIMIZERS, Optimizer
+from scratchnmt.training.muon import Muon
+from scratchnmt.training.optimizers import Adadelta, Adam, Optimizer
 
 log = logging.getLogger("scratchnmt")
 
+OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "adadelta": Adadelta, "muon": Muon}
 FLUSH_EVERY = 100  # steps; a moment loses at most a factor 0.9 ** 100 in that time
 
 

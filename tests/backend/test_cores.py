@@ -11,8 +11,7 @@ from scratchnmt.backend.cores import blas, cores, share_out, side_by_side
 from scratchnmt.layers import Weights
 from scratchnmt.models import ModelConfig, RDropLoss, build_model
 from scratchnmt.text.batches import make_batch
-from scratchnmt.training.optimizers import OPTIMIZERS
-from scratchnmt.training.step import Step
+from scratchnmt.training.step import OPTIMIZERS, Step
 
 pytestmark = pytest.mark.skipif(not blas().info(), reason="this BLAS has no threads to take over")
 

@@ -30,6 +30,22 @@ def test_it_is_the_same_model_and_nearly_so_in_half_the_size(file, tmp_path):
     assert pack(file, tmp_path / "again").read_bytes() == file.read_bytes()
 
 
+def test_in_eight_bits_it_runs_so_by_default_and_is_nearly_the_same(file, tmp_path):
+    small = pack(file, tmp_path / "small", "--int8")
+    assert small.stat().st_size < 0.5 * file.stat().st_size
+    loaded = [
+        scratchnmt.load(file),
+        scratchnmt.load(small),
+        scratchnmt.load(small, precision="fp32"),
+    ]
+    assert [each.device.precision for each in loaded] == ["fp32", "int8", "fp32"]
+    exact, quick, unpacked = (each.score(LINES, LINES) for each in loaded)
+    assert exact != quick != unpacked and quick == pytest.approx(exact, rel=0.05)
+    assert loaded[1].translate(LINES) == loaded[0].translate(LINES)
+    with pytest.raises(UserError, match="for translating"):
+        train(tmp_path / "run", precision="int8")
+
+
 def test_it_holds_no_path_and_no_sentence_and_unzips_to_a_model_folder(file, tmp_path):
     with zipfile.ZipFile(file) as archive:
         everything = b"".join(map(archive.read, archive.namelist()))

@@ -22,13 +22,16 @@ from scratchnmt.errors import UserError
 log = logging.getLogger("scratchnmt")
 
 HERE = Path(__file__).parent
+ROUTINES = "launch.h", "products.h", "int8.h"
 FLAGS = (
     *("-std=c++17", "-O3", "-shared", "-fvisibility=hidden", "-fno-strict-aliasing"),
     *("-fno-math-errno", "-fno-trapping-math", "-ffp-contract=fast"),  # infinities and NaN are kept
 )
 INSTRUCTIONS = {
+    "AVX-512 with VNNI": ("AVX512_CLX", "-march=cascadelake", "-mprefer-vector-width=512"),
     "AVX-512": ("AVX512_SKX", "-march=skylake-avx512", "-mprefer-vector-width=512"),
     "AVX2": ("AVX2", "-march=haswell", "-mtune=generic"),
+    "NEON with dot products": ("ASIMDDP", "-DDOT_PRODUCTS"),
     "NEON": ("ASIMD",),
 }
 """For each set, best first: NumPy's name for it, and the compiler's flags."""
@@ -71,7 +74,7 @@ def source() -> str:
     kernels = sources.declarations()
     files = map(sources.read, sorted({kernel.file for kernel in kernels.values()}))
     launchers = (f"LAUNCHER({name})" for name in kernels)
-    parts = EXPORT, read("pool.h"), prelude(), *files, read("launch.h"), read("products.h")
+    parts = EXPORT, read("pool.h"), prelude(), *files, *map(read, ROUTINES)
     return "\n".join([*parts, *launchers, "}\n"])
 
 

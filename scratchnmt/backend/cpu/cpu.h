@@ -67,14 +67,8 @@ DEVICE double as_double(long long bits) {
   return value;
 }
 
-// An index from -n to n - 1, as one from 0. Any other is reported, and never used.
-#define WITHIN(index, n) within(index, n, p[-1])
-DEVICE long long within(long long index, long long n, long long& out_of_range) {
-  index += index < 0 ? n : 0;
-  if (index >= 0 && index < n) return index;
-  out_of_range = 1;
-  return 0;
-}
+// As CLAMPED, but an index that is out of range is reported.
+#define WITHIN(index, n) ((index) < -(n) || (index) >= (n) ? (p[-1] = 1, 0) : CLAMPED(index, n))
 
 DEVICE bool isnan(real x) { return x != x; }
 DEVICE bool isfinite(real x) { return __builtin_isfinite(x); }

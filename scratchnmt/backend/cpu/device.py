@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from scratchnmt.backend.cores import blas_threads
-from scratchnmt.backend.cpu import build, generated
+from scratchnmt.backend.cpu import build, generated, int8
 from scratchnmt.backend.cpu.watched import Watched, note_edits, plain
-from scratchnmt.backend.device import Array
+from scratchnmt.backend.device import Array, Device
+from scratchnmt.backend.fixed import derived
 from scratchnmt.backend.fusion.device import FusingDevice, Launcher
 from scratchnmt.backend.fusion.guards import Guard
 from scratchnmt.backend.fusion.library import LibraryCall
@@ -32,20 +33,22 @@ OUTCOMES: dict[int, Any] = {
 }
 
 
-def reopened() -> "CompiledDevice":
+def reopened(precision: str) -> "CompiledDevice":
     library = build.load_library(may_compile=True)
     assert library
-    return CompiledDevice(library)
+    return CompiledDevice(library, precision)
 
 
 class CompiledDevice(FusingDevice):
     """A program is the `Operation`s of pool.h, one after the other, and runs in one call."""
 
     kernels_in_use = "compiled"
-    HEADER, LIVE, HAS_SCRATCH = 9, 6, True
+    HEADER, LIVE, HAS_SCRATCH = 10, 6, True
 
-    def __init__(self, library: ctypes.CDLL) -> None:
+    def __init__(self, library: ctypes.CDLL, precision: str = "fp32") -> None:
         super().__init__()
+        self.precision = precision
+        self.int8_panel: int = library.int8_panel_width()
         self.threads = 1
         self.panel: int = library.panel_width()
         self.run_operations = library.run_operations
@@ -56,7 +59,7 @@ class CompiledDevice(FusingDevice):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the library for itself."""
-        return reopened, ()
+        return reopened, (self.precision,)
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -68,7 +71,8 @@ class CompiledDevice(FusingDevice):
             yield
 
     def describe(self) -> str:
-        return f"cpu (kernels compiled for {build.instructions()[0]})"
+        bits = "int8, " if self.precision == "int8" else ""
+        return f"cpu ({bits}kernels compiled for {build.instructions()[0]})"
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike, make: Any = np.empty) -> Array:
         """It starts on a cache line."""
@@ -99,14 +103,21 @@ class CompiledDevice(FusingDevice):
     def cached(self, store: dict[Any, Any] | None, *uses: Any) -> dict[Any, Any] | None:
         if store is None:
             return None
-        edit, guard, kept = store.get(self.kernels_in_use, (None, None, {}))
-        if edit is not Watched.last_edit or not guard.holds():
-            store[self.kernels_in_use] = Watched.last_edit, Guard(*uses), (kept := {})
+        edit, kept = store.get(self.precision, (None, {}))
+        if edit is not Watched.last_edit or not kept["guard"].holds():
+            store[self.precision] = Watched.last_edit, (kept := {"guard": Guard(*uses)})
         return kept
 
+    def gemm(self, a: Array, b: Array) -> Array:
+        """In array code, which int8 must reach too."""
+        return (int8.product if self.precision == "int8" else Device.gemm)(self, a, b)
+
     def multiply(self, a: Traced, b: Traced, out: Traced) -> None:
-        packed = self.prepared(b, self.packed)
-        call = current_trace().add("multiply", (out,), (a, packed, out, False))
+        if self.precision == "int8" and derived.get() is not None and self.is_fixed(b.buffer.array):
+            name, packed = "multiply_int8", self.prepared(b, self.packed_int8)
+        else:
+            name, packed = "multiply", self.prepared(b, self.packed)
+        call = current_trace().add(name, (out,), (a, packed, out, False))
         if call.live is not None and call.live.layout.shape != a.shape[:1]:
             call.live = None
 
@@ -115,34 +126,36 @@ class CompiledDevice(FusingDevice):
         current_trace().add("pack", (packed,), (b, packed))
         return packed
 
+    def packed_int8(self, b: Traced) -> Traced:
+        """As the `Panel`s of int8.h, in words of four bytes."""
+        panels, depth = -(-b.shape[1] // self.int8_panel), -(-len(b) // 4)
+        packed = new((panels, (depth + 2) * self.int8_panel), np.float32)
+        current_trace().add("pack_int8", (packed,), (b, packed))
+        return packed
+
     def launcher(self, built: Builder) -> Launcher:
         texts = (launch.source.text for launch in built.launches if launch.source)
         kernels = generated.addresses(texts, self.threads)
         bounds, library_calls = [0], {}
         for number, (source, instruction, start, end) in enumerate(built.launches):
-            name, arguments, first = (
-                instruction.operator,
-                instruction.arguments,
-                start - self.HEADER,
-            )
-            size, work = 8 * (end - first), [0, 0, 0, 0]
+            name, arguments = instruction.operator, instruction.arguments
+            first, work = start - self.HEADER, [0, 0, 0, 0]
             if source:
-                name, work = (
-                    "generated",
-                    [source.rows, source.work, kernels[source.text], source.scratch],
-                )
+                name = "generated"
+                work = [source.rows, source.work, kernels[source.text], source.scratch]
             elif type(name) is not str:
                 library_calls[number] = LibraryCall.of(instruction)
             elif name in declarations():
                 work[:2] = declarations()[name].rows(arguments, STRIP), arguments[0].layout.size
             if type(name) is str:
-                built.words[first : first + 6] = self.entry(name), size, *work
+                built.words[first : first + 6] = self.entry(name), 8 * (end - first), *work
             bounds.append(end)
 
         def launcher(words: Array, arena: Array, first: int, last: int) -> Callable[[], None]:
             jobs: list[Callable[[], None]] = []
             for stop in [*(k for k in library_calls if first <= k < last), last]:
-                jobs.append(partial(self.run_words, words[bounds[first] : bounds[stop]]))
+                own = words[bounds[first] : bounds[stop]]
+                jobs.append(partial(self.run_words, own, self.address(own)))
                 jobs += [library_calls[stop].on(arena)] if stop < last else []
                 first = stop + 1
 
@@ -154,6 +167,6 @@ class CompiledDevice(FusingDevice):
 
         return launcher
 
-    def run_words(self, words: Array) -> None:
-        if outcome := self.run_operations(self.address(words), words.nbytes, self.threads):
+    def run_words(self, words: Array, address: int) -> None:
+        if outcome := self.run_operations(address, words.nbytes, self.threads):
             raise OUTCOMES[outcome]()

@@ -151,7 +151,8 @@ struct Operation {
   void (*kernel)(long long* p, char* scratch, int first, int last);  // if it is a generated one
   long long scratch;         // bytes
   const int* live;           // null, or 0 for each hypothesis that is not needed
-  long long rows_each;       // how many rows in a run belong to one hypothesis
+  long long rows_each;       // so many rows in a run belong to
+  long long hypotheses_each;  // so many hypotheses in a run
   long long out_of_range;    // a kernel sets this, as p[-1], if it has met such an index
 };
 
@@ -177,8 +178,9 @@ EXPORT void run_generated(const Operation* operation) {
     };
     if (!operation->live) return run(first, last);
     for (int row = first, each = operation->rows_each; row < last;) {
-      int hypothesis = row / each, end = std::min(last, (hypothesis + 1) * each);
-      if (operation->live[hypothesis]) run(row, end);
+      const int group = row / each, end = std::min(last, (group + 1) * each);
+      const int* live = operation->live + group * operation->hypotheses_each;
+      if (std::any_of(live, live + operation->hypotheses_each, [](int flag) { return flag; })) run(row, end);
       row = end;
     }
   });

@@ -6,8 +6,9 @@ Read the files in the order in which a function passes through them:
     functions.py  what NumPy's functions do with them; indexing.py has gathers and scatters
     trace.py      the list of instructions that results
     schedule.py   drops what is unused, and sorts the rest into products and what lies between
-    plan.py       cuts what lies between into kernels, and each kernel into loops
+    plan.py       cuts what lies between into kernels, and each into loops; see statements.py
     source.py     writes a kernel's C++, which is also its CUDA
+    live.py       finds the rows that a search may skip
     program.py    gives every array an address, and every launch its arguments
     device.py     keeps programs and runs them; guards.py notices when one is out of date
 """

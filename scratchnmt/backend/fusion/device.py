@@ -177,7 +177,8 @@ class FusingDevice(Device, ABC):
 
     def check_residents(self, trace: Trace) -> None:
         """The order of reads and writes is worked out for each array, as if no two overlapped."""
-        spans = sorted((self.address(b.array), b.array.nbytes, b.version) for b in trace.residents)
+        used = [buffer for buffer in trace.residents if buffer.readers or buffer.version]
+        spans = sorted((self.address(b.array), b.array.nbytes, b.version) for b in used)
         for k, (start, size, writes) in enumerate(spans):
             within = itertools.takewhile(lambda span: span[0] < start + size, spans[k + 1 :])  # noqa: B023
             if any(writes or others for _, _, others in within):
@@ -197,6 +198,8 @@ class FusingDevice(Device, ABC):
         if store is None:
             program = self.trace(function, args)
         else:
+            if guard := store.get("guard"):
+                guard.add(function)
             programs = store.setdefault("programs", Programs())
             program = programs.find(key, args, partial(self.trace, function, args))
         arrays = leaves(args)

@@ -32,12 +32,18 @@ class Guard:
         self.wholes: list[Any] = []  # lists, and the values of dictionaries
         self.spaces: list[dict[str, Any]] = []  # of modules, in which only `names` matter
         self.names: list[str] = []
-        seen, waiting = {}, list(roots)
+        self.seen: dict[int, Any] = {}
+        self.held: list[Any] = []
+        self.add(*roots)
+
+    def add(self, *roots: Any) -> None:
+        waiting, count = list(roots), len(self.seen)
         while waiting:
-            if id(thing := waiting.pop()) not in seen:
-                seen[id(thing)] = thing
+            if id(thing := waiting.pop()) not in self.seen:
+                self.seen[id(thing)] = thing
                 waiting += self.watch(thing)
-        self.held = self.entries()
+        if len(self.seen) > count:
+            self.held = self.entries()
 
     def watch(self, thing: Any) -> list[Any]:
         """Note what can change in one thing, and return what it refers to."""

@@ -53,8 +53,9 @@ def located(x: Traced, parts: tuple[Any, ...]) -> tuple[Traced, Any, tuple[int, 
     if not moving:
         return view, 0, (0, 0)
     distance = new(np.broadcast_shapes(*(index.shape for index, _, _ in moving)), np.int64)
+    checks = ["CLAMPED" if index.buffer.is_partial else "WITHIN" for index, _, _ in moving]
     form = " + ".join(
-        f"WITHIN({{{k}}}, {{{k + 1}}}) * {{{k + 2}}}" for k in range(0, 3 * len(moving), 3)
+        f"{check}({{{3 * k}}}, {{{3 * k + 1}}}) * {{{3 * k + 2}}}" for k, check in enumerate(checks)
     )
     current_trace().add(Operator(form), (distance,), tuple(v for axis in moving for v in axis))
     reach = extent([n for _, n, _ in moving], [stride for _, _, stride in moving])

@@ -6,6 +6,7 @@ or results. A program can therefore run on other arrays of the same shapes.
 """
 
 import bisect
+import math
 import struct
 from collections import Counter
 from functools import lru_cache
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scratchnmt.backend.fusion.live import groups_of
 from scratchnmt.backend.fusion.plan import kernels_of
 from scratchnmt.backend.fusion.schedule import in_stages, without_waste
 from scratchnmt.backend.fusion.source import Slot, Source, Writer
@@ -92,6 +94,8 @@ class Builder:
             )
             for b in buffers
         ]
+        may_skip = self.live_word and any(formula.live for formula in formulas)
+        groups = [groups_of(f) if f.live else 1 for f in formulas] if may_skip else []
         for source in sources_of(tuple(described), tuple(slots), self.has_scratch):
             start = len(self.words) + len(self.header)
             self.words += self.header + source.words
@@ -99,6 +103,8 @@ class Builder:
                 self.address(start + place, buffers[slot], buffers[slot].origin)
             for place, number, argument in source.constants:
                 self.words[start + place] = as_word(formulas[number].arguments[argument])
+            if groups and (count := math.gcd(source.rows, *(groups[k] for k in source.stored))) > 1:
+                self.skip_rows(formulas[source.stored[0]].live, start, count, source.rows)
             self.finish(source, formulas[source.first], start)
         for buffer in buffers:
             buffer.seen_by = None
@@ -115,16 +121,15 @@ class Builder:
                 self.address(len(words) - 7, x.buffer, x.offset)
             elif not is_library:
                 words.append(int(x))
-        if call.operator == "multiply":
-            self.skip_rows(call.live, start, 1)
+        if call.live and self.live_word and call.operator in ("multiply", "multiply_int8"):
+            self.skip_rows(call.live, start, groups_of(call), call.live.layout.size)
         self.finish(None, call, start)
 
-    def skip_rows(self, live: View | None, start: int, rows_each: int) -> None:
-        """Tell a device that can leave out the rows of dead hypotheses where to find them."""
-        if live is not None and self.live_word:
-            place = start - len(self.header) + self.live_word
-            self.address(place, live.buffer, live.offset)
-            self.words[place + 1] = rows_each
+    def skip_rows(self, live: Any, start: int, groups: int, rows: int) -> None:
+        """Tell the device that a group of rows is not needed if all its hypotheses are dead."""
+        place = start - len(self.header) + self.live_word
+        self.address(place, live.buffer, live.offset)
+        self.words[place + 1 : place + 3] = rows // groups, live.layout.size // groups
 
     def finish(self, source: Source | None, instruction: Instruction, start: int) -> None:
         self.launches.append(Launch(source, instruction, start, len(self.words)))

@@ -24,7 +24,8 @@ class Buffer:
     version = readers = 0  # how many instructions have written it, and read it
     written_at = -1  # the position of the last that wrote it
     by_hypothesis = False  # whether it depends on the hypotheses of a search
-    pitch = 0  # if row r is known to be that of hypothesis r, the length of a row
+    is_partial = False  # whether it may therefore hold anything in the rows of dead ones
+    groups = 0  # see live.py
 
     # These are the notes of later passes.
     is_needed = False
@@ -104,6 +105,7 @@ class Trace:
                 buffer.written_at = position
             if new.live is not None:
                 buffer.by_hypothesis = True
+                buffer.is_partial |= buffer.dtype.kind == "f" or any(b.is_partial for b in reads)
         self.instructions.append(new)
         return new
 

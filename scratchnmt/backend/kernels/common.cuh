@@ -52,6 +52,12 @@ typedef View<real> Reals;
 typedef View<double> Doubles;
 typedef View<int> Ints;
 
+// An index from -n to n - 1, as one from 0. Any other stands for 0, so that memory stays safe.
+DEVICE long long CLAMPED(long long index, long long n) {
+  index += index < 0 ? n : 0;
+  return index >= 0 && index < n ? index : 0;
+}
+
 template <typename T>
 DEVICE T floor_divide(T a, T b) { return b ? a / b - (a % b && (a < 0) != (b < 0)) : 0; }
 

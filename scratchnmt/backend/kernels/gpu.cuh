@@ -40,12 +40,7 @@ struct Words {
 
 DEVICE double as_double(long long bits) { return __longlong_as_double(bits); }
 
-// An index from -n to n - 1, as one from 0. As in CuPy, no other is reported; it stands for 0.
-#define WITHIN(index, n) within(index, n)
-DEVICE long long within(long long index, long long n) {
-  index += index < 0 ? n : 0;
-  return index >= 0 && index < n ? index : 0;
-}
+#define WITHIN CLAMPED  // as in CuPy, an index that is out of range is not reported
 
 const int WARP = 32, STRIP = WARP;
 #define ALL_LANES 0xffffffffu

@@ -15,6 +15,7 @@ from scratchnmt.layers import Embedding, Linear, Weights
 from scratchnmt.models import Context
 from scratchnmt.study.exercises.scaled_attention import ScaledAttention
 from scratchnmt.text.ids import BOS, EOS
+from scratchnmt.training.muon import Muon
 from scratchnmt.training.optimizers import Adam
 
 
@@ -118,9 +119,24 @@ def cache_step_cases() -> Iterator[Case]:
         yield Case(variant, arguments, answers | {"ancestors": ancestors[parents].tolist()})
 
 
+def muon_cases() -> Iterator[Case]:
+    rng, rate = np.random.default_rng(0), 0.5
+    for variant, shape in ("wide", (3, 5)), ("tall", (6, 2)):
+        grad, b = rng.uniform(-1, 1, (2, *shape))
+        with CPU.active():
+            layer = Linear(shape[1], shape[0], bias=False)
+            muon = Muon(Weights(layer, np.float64), clip_norm=0)
+            layer.weight.grad[...], muon.moments[2, : b.size] = grad, b.ravel()
+            layer.weight.value[...] = 1
+            muon.update(muon.settings(1, rate))
+        new = {"b": muon.moments[2, : b.size].reshape(shape), "delta": 1 - layer.weight.value}
+        yield Case(variant, (grad, b, rate), new)
+
+
 CASES: dict[str, Callable[[], Iterator[Case]]] = {
     "adam": adam_cases,
     "beam_search": beam_search_cases,
     "cache_step": cache_step_cases,
     "decoder_step": decoder_step_cases,
+    "muon": muon_cases,
 }

@@ -7,7 +7,8 @@ from scratchnmt.models.files import class_in_file, is_file_name
 from scratchnmt.options import suggestion
 from scratchnmt.storage.code import class_of, read_source, with_neighbours
 from scratchnmt.storage.metadata import Metadata
-from scratchnmt.training.optimizers import OPTIMIZERS, Optimizer
+from scratchnmt.training.optimizers import Optimizer
+from scratchnmt.training.step import OPTIMIZERS
 
 
 def given_optimizer(name: object) -> tuple[str, dict[str, str]]:

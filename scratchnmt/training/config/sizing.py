@@ -1,5 +1,6 @@
-"""What `small` and `best` change for a corpus with little text. Evidence: docs/little-data.md."""
+"""What `small` and `best` change to fit a corpus. Evidence: docs/little-data.md and training.md."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
@@ -24,6 +25,8 @@ BY_SIZE: dict[int, tuple[float, ...]] = {
 RECURRENT = Luong, Bahdanau, Plain  # other architectures keep their own recipes
 NETWORK = {"embed_size": 128, "hidden_size": 128, "lr": 4e-3}
 LONGER_DEV = 1.3
+PIECES_A_MINUTE = {"cpu": 330_000, "gpu": 10_000_000}
+"""What a minute is taken to buy. It is not measured, so that a command always chooses the same."""
 
 
 def defaults_for(corpus: Corpus, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,6 +55,25 @@ def defaults_for(corpus: Corpus, given: Mapping[str, Any]) -> dict[str, Any]:
     if not given.keys() & {"length_penalty", "no_repeat_ngram"}:
         chosen["tune_search"] = True
     return chosen
+
+
+def for_few_epochs(options: Options, pairs: int, pieces: int, device: str) -> dict[str, Any]:
+    """Less dropout for a corpus so large, in target `pieces`, that a run sees it only a few times.
+
+    Dropout guards against learning examples by heart, which needs them to come again. There is none
+    up to 1.6 epochs, and the preset's whole rate from eight times as many.
+    """
+    if pairs < 2 * AMPLE_PAIRS:
+        return {}
+    batch = options.batch_tokens or options.batch_size * pieces / pairs
+    limits = options.max_steps * batch, options.max_minutes * PIECES_A_MINUTE[device]
+    epochs = min(filter(None, [options.max_epochs, *(limit / pieces for limit in limits)]))
+    share = min(max(math.log2(epochs / 1.6) / 3, 0.0), 1.0)
+    lower = {
+        "dropout": round(share * options.dropout, 2),
+        "embedding_dropout": round(max(1.5 * share - 0.5, 0.0) * options.embedding_dropout, 2),
+    }
+    return lower if share < 1 else {}
 
 
 def kind_of(given: Mapping[str, Any]) -> type[EncoderDecoder]:
@@ -90,7 +112,8 @@ def describe(fitted: Mapping[str, Any], options: Options) -> Iterator[str]:
     chosen = [
         flag(name) if value is True else f"{flag(name)} {value}"
         for name, value in fitted.items()
-        if value and getattr(options, name, value) == value
+        if (value or name in ("dropout", "embedding_dropout"))
+        and getattr(options, name, value) == value
     ]
     if chosen:
         yield f"{'Chosen':<12}for this corpus: {' '.join(chosen)}"

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from scratchnmt.backend import current
 from scratchnmt.checking.model import check_model
 from scratchnmt.corpus.report import describe
 from scratchnmt.corpus.spec import data_spec, recorded
@@ -144,6 +145,13 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
                 "--share-embeddings needs one vocabulary for both sides: --joint-vocab."
             )
         data, dropped = encode(corpus, source, target, options)
+        if fits:
+            pairs, device = len(data.train.target.lengths), current().name
+            lower = sizing.for_few_epochs(
+                options, pairs, len(data.train.target.ids) + pairs, device
+            )
+            lower = {name: value for name, value in lower.items() if name not in given}
+            fitted, settings, options = fitted | lower, settings | lower, replace(options, **lower)
         report = describe(corpus, data.train, dropped, source, target)
     for line in *report, *sizing.describe(fitted, options):
         log.info("%s", line)
