@@ -40,7 +40,8 @@ def page(browser, url):
 
 
 def translate(page, text, *lines):
-    page.fill("#text", text)
+    paste = "(box, text) => { box.value = text; box.dispatchEvent(new Event('input')); }"
+    page.locator("#text").evaluate(paste, text)
     expect(page.locator("#target:not(.stale) .line").first).to_be_attached()
     if lines:
         assert page.locator(".line").all_text_contents() == list(lines)

@@ -251,9 +251,10 @@ def test_no_equation_and_no_reason_is_cut_off(show, viewport):
     target = ListTokenizer("char", [letter * 16 for letter in "abcd"], False)  # long hypotheses
     translator = Translator(translator.models, replace(translator.metadata, target=target))
     page = show(explain(translator, SENTENCE, TARGET), viewport)
-    page.add_style_tag(content="math { font-size: 1.25em }")  # as wide as in DejaVu's fonts
     assert {"(5)", "(8.10)", "(13)"} <= set(texts(page, ".number"))
     assert cut_off(page, ".clauses") == []
+    page.add_style_tag(content="math { font-size: 1.25em }")  # in wider type, they must break
+    assert cut_off(page, "#decoder .clauses") == []
     page.keyboard.press("3")
     page.locator("#tree button.pruned").last.click()
     assert "short of the cut-off" in page.inner_text("#hypothesis")
