@@ -26,7 +26,7 @@ test-oldest: $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
 	$(BIN)/uv pip install --quiet --python build/oldest --resolution lowest-direct \
 		-r setup.cfg --extra serve --extra tables
-	$(BIN)/uv pip install --quiet --python build/oldest build hypothesis openpyxl pytest setuptools
+	$(BIN)/uv pip install --quiet --python build/oldest build html5lib hypothesis openpyxl pytest setuptools
 	build/oldest/bin/pytest $(PYTEST_FLAGS)
 
 gpu-report: $(VENV)/installed-$(GPU_EXTRA)-report

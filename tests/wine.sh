@@ -11,7 +11,7 @@ if [ ! -f "$home/ready" ] || [ setup.cfg -nt "$home/ready" ]; then
         micromamba create -qy -p "$home/python" -c conda-forge --platform win-64 python=3.11
     uv pip install -q --python-platform windows --python-version 3.11 \
         --target "$home/python/Lib/site-packages" -r setup.cfg --extra serve --extra tables \
-        build hypothesis openpyxl pytest setuptools
+        build html5lib hypothesis openpyxl pytest setuptools
     # Libraries written in Rust take random bytes from a DLL that Wine 8 lacks. This one passes the
     # call on to an older function of the same form.
     printf 'EXPORTS\nProcessPrng = advapi32.SystemFunction036\n' >"$home/random.def"
