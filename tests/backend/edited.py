@@ -1,6 +1,6 @@
 """Run by test_edits.py, in a copy of the package: makes each edit, and prints the results."""
 
-import importlib
+import importlib.util
 import json
 import sys
 from pathlib import Path
@@ -41,7 +41,10 @@ def results(name, device):
         return np.concatenate([device.to_host(array).ravel() for array in arrays])
 
 
-def forget_the_layers():
+def rewrite(path, text):
+    """Change a file, and have the layers imported afresh."""
+    path.write_text(text, "utf-8")
+    Path(importlib.util.cache_from_source(path)).unlink(missing_ok=True)
     parts = "layers", "models", "checking", "training", "decoding"
     for name in [n for n in sys.modules if n.startswith(tuple(f"scratchnmt.{p}" for p in parts))]:
         del sys.modules[name]
@@ -61,9 +64,7 @@ if __name__ == "__main__":
         before, path = results(name, CPU), Path("scratchnmt", file)
         text = path.read_text("utf-8")
         assert old in text, (file, old)
-        path.write_text(text.replace(old, new), "utf-8")
-        forget_the_layers()
+        rewrite(path, text.replace(old, new))
         after, traced = results(name, CPU), results(name, device)
         print(json.dumps([file, distance(after, before), distance(traced, after), device.untraced]))
-        path.write_text(text, "utf-8")
-        forget_the_layers()
+        rewrite(path, text)

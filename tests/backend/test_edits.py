@@ -59,7 +59,7 @@ def test_an_edit_changes_the_kernels_as_it_changes_numpy(fusing, request, tmp_pa
     shutil.copytree(ROOT / "scratchnmt", tmp_path / "scratchnmt", ignore=ignored)
     paths = os.pathsep.join([str(tmp_path), str(ROOT), os.environ.get("PYTHONPATH", "")])
     done = subprocess.run(
-        [sys.executable, "-B", Path(__file__).with_name("edited.py"), where],
+        [sys.executable, Path(__file__).with_name("edited.py"), where],
         input=json.dumps(edits),
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": paths},

@@ -48,6 +48,14 @@ def size(request):
     return LARGE if request.node.get_closest_marker("gpu") else TINY
 
 
+@pytest.fixture
+def sampled(request, arch, precision):
+    """The emulator is slow, so only a card tries every precision with every architecture."""
+    own = dict(zip(ARCHITECTURES, ["bf16", "tf32", "fp32", "fp16"]))[arch]
+    if precision != own and not request.node.get_closest_marker("gpu"):
+        pytest.skip("Only on a card.")
+
+
 def make_step(form, size=TINY, dtype=np.float32, dropout=0.0):
     sizes = {"embed_size": size.embedding, "hidden_size": size.hidden}
     config = ModelConfig(size.vocabulary, size.vocabulary, dropout=dropout, **FORMS[form] | sizes)
@@ -84,7 +92,9 @@ def test_steps_in_float64_are_the_cpus(gpu, form, size):
 
 @pytest.mark.parametrize("precision", TOLERANCE)
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_thirty_steps_without_dropout_follow_the_cpus_loss(open_gpu, arch, precision, size):
+def test_thirty_steps_without_dropout_follow_the_cpus_loss(
+    sampled, open_gpu, arch, precision, size
+):
     runs = (trajectory(device, arch, size, 30)[0] for device in (open_gpu(precision), CPU))
     found, expected = runs
     assert expected[-1] < 0.97 * expected[2]  # these two took the same batches
@@ -93,7 +103,7 @@ def test_thirty_steps_without_dropout_follow_the_cpus_loss(open_gpu, arch, preci
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_a_graph_changes_no_bit(open_gpu, arch, precision, size):
+def test_a_graph_changes_no_bit(sampled, open_gpu, arch, precision, size):
     recording, eager = open_gpu(precision), open_gpu(precision)
     eager.graphs = False
     runs = (trajectory(gpu, f"{arch}-options", size, 5, dropout=0.3) for gpu in (recording, eager))

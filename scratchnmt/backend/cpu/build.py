@@ -114,7 +114,7 @@ def load_library(may_compile: bool) -> ctypes.CDLL | None:
     return compiled(source())
 
 
-def compiled(text: str) -> ctypes.CDLL:
+def compiled(text: str, *flags: str) -> ctypes.CDLL:
     """Runs that do this at once each build their own, and the file is replaced whole."""
     if (compiler := find_compiler()) is None:
         raise NoKernelsError(f"No C++ compiler was found ({GET_ONE}).")
@@ -127,7 +127,7 @@ def compiled(text: str) -> ctypes.CDLL:
         with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
             draft = Path(folder) / path.name
             command = [*compiler, *FLAGS, *flags_for(compiler, instructions()[1])]
-            command += ["-xc++", "-", "-o", path.name]
+            command += [*flags, "-xc++", "-", "-o", path.name]
             result = subprocess.run(command, input=text.encode(), capture_output=True, cwd=folder)
             if result.returncode:
                 lines = result.stderr.decode(errors="replace").splitlines() or ["no message"]

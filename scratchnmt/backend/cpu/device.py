@@ -27,6 +27,8 @@ from scratchnmt.backend.sources import declarations
 
 ALIGNMENT = 64  # bytes: a cache line
 STRIP = 128  # as in cpu.h
+TOY = 100_000
+"""A program that reaches fewer weights and gradients, as in a check, is not worth optimising."""
 OUTCOMES: dict[int, Any] = {
     1: MemoryError,
     2: partial(IndexError, "An index is out of bounds for its axis."),
@@ -134,7 +136,8 @@ class CompiledDevice(FusingDevice):
         return packed
 
     def launcher(self, built: Builder) -> Launcher:
-        texts = (launch.source.text for launch in built.launches if launch.source)
+        mark = generated.UNOPTIMISED if 0 < built.resident_size < TOY else ""
+        texts = (mark + launch.source.text for launch in built.launches if launch.source)
         kernels = generated.addresses(texts, self.threads)
         bounds, library_calls = [0], {}
         for number, (source, instruction, start, end) in enumerate(built.launches):
@@ -142,7 +145,7 @@ class CompiledDevice(FusingDevice):
             first, work = start - self.HEADER, [0, 0, 0, 0]
             if source:
                 name = "generated"
-                work = [source.rows, source.work, kernels[source.text], source.scratch]
+                work = [source.rows, source.work, kernels[mark + source.text], source.scratch]
             elif type(name) is not str:
                 library_calls[number] = LibraryCall.of(instruction)
             elif name in declarations():

@@ -19,6 +19,8 @@ EXPORT __attribute__((flatten)) void {name}(long long* p, char* scratch, int fir
 for (int row = first; row < last; row++) {{
 {text}}}
 }}"""
+UNOPTIMISED = "  // not optimised\n"
+"""A kernel that begins so compiles ten times as fast, and runs thirty times as slowly."""
 FEWEST = 4  # kernels that are worth a compiler of their own
 
 _addresses: dict[str, int] = {}
@@ -65,7 +67,8 @@ def compile_together(texts: list[str]) -> None:
     kernels = (WRAPPED.format(name=note_of(text).name, text=text) for text in texts)
     source = "\n".join([build.EXPORT, build.prelude(), *kernels, "}\n"])
     path = build.path_for(source)
-    library = _libraries[path] = build.compiled(source)
+    flags = ["-O0"] if texts[0].startswith(UNOPTIMISED) else []
+    library = _libraries[path] = build.compiled(source, *flags)
     for text in texts:
         take(text, library)
         with suppress(OSError):  # it is then compiled again next time

@@ -10,7 +10,7 @@ from itertools import chain
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-import numpy as np
+from scratchnmt.backend.trees import is_array
 
 LIBRARIES = {*sys.stdlib_module_names, "numpy", "cupy"}
 
@@ -66,7 +66,7 @@ class Guard:
         is_class = isinstance(thing, type)
         if is_library((thing if is_class else type(thing)).__module__):
             return []
-        if isinstance(thing, np.ndarray) or not hasattr(thing, "__dict__"):
+        if (is_array(thing) and not is_class) or not hasattr(thing, "__dict__"):
             return []
         self.wholes.append(vars(thing).values())
         return [*self.wholes[-1], *(thing.__bases__ if is_class else [type(thing)])]

@@ -58,6 +58,7 @@ class Builder:
     def __init__(self, device: Any) -> None:
         self.header, self.has_scratch = [0] * device.HEADER, device.HAS_SCRATCH
         self.live_word = device.LIVE
+        self.resident_size = 0
         self.launches: list[Launch] = []
         self.words: list[int] = []
         self.places: list[int] = []  # of the words that are addresses
@@ -173,6 +174,7 @@ def view_words(layout: Any) -> list[int]:
 
 def build(trace: Trace) -> Builder:
     builder = Builder(trace.device)
+    builder.resident_size = sum(buffer.size for buffer in trace.residents)
     for number, stage in enumerate(in_stages(without_waste(trace.instructions))):
         if stage and type(stage[0].operator) is Operator:
             builder.add_formulas(stage, number)
