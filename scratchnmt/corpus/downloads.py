@@ -1,4 +1,4 @@
-"""Public corpora, fetched once into the user's cache."""
+"""Public corpora, fetched once into the user's cache. locate.py and spec.py know their names."""
 
 from __future__ import annotations
 

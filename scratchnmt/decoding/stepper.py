@@ -18,6 +18,9 @@ from scratchnmt.text.batches import Ids, pad_sources
 T = TypeVar("T")
 Models = Sequence[EncoderDecoder]
 
+FEW = 32
+"""Sentences. So few take less time than tracing does, so they are padded to share programs."""
+
 
 def start(models: Models, source: Array, lengths: Array) -> list[Context]:
     return [model.start(source, lengths) for model in models]
@@ -71,7 +74,10 @@ class Stepper:
 
     def __init__(self, models: Models, sources: Sequence[Ids], slots: int) -> None:
         self.models, self.device, self.slots = tuple(models), current(), slots
-        source, lengths = map(self.device.from_host, pad_sources(sources))
+        source, lengths = pad_sources(sources)
+        if self.device.kernels_in_use == "compiled" and len(sources) <= FEW and self.is_traceable():
+            source = np.pad(source, ((0, -len(source) % 4), (0, 0)))
+        source, lengths = map(self.device.from_host, (source, lengths))
         contexts = self.run(start, self.models, source, lengths)
         self.memories, states = [c.memory for c in contexts], [c.state for c in contexts]
         self.states = reordered(models, states, self.ids(np.arange(len(sources)).repeat(slots)))
@@ -79,11 +85,12 @@ class Stepper:
     def ids(self, values: Ids) -> Array:
         return self.device.from_host(np.array(values, np.int32).ravel())
 
+    def is_traceable(self) -> bool:
+        return not is_watched() and all(isinstance(model, Layer) for model in self.models)
+
     def bind(self, function: Callable[..., T], *args: Any) -> Callable[[], T] | None:
-        """The device's program for a function, if it has one, and nobody wants to see inside."""
-        if is_watched() or not all(isinstance(model, Layer) for model in self.models):
-            return None
-        return self.device.bind(function, *args)
+        """The device's program for a function, if it has one."""
+        return self.device.bind(function, *args) if self.is_traceable() else None
 
     def run(self, function: Callable[..., T], *args: Any) -> T:
         program = self.bind(function, *args)

@@ -1,1 +1,1 @@
-"""Judging translations: metrics, comparisons and plots. Nothing here runs a model."""
+"""Reports, comparisons and plots. BLEU and chrF themselves are in decoding/metrics.py."""

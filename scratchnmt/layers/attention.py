@@ -90,7 +90,7 @@ class Attention(Layer):
         dkeys = self.scores_backward(dscores, queries, memory)
         as_values = gemm(alpha.transpose(1, 2, 0), dcontexts.swapaxes(0, 1))  # (5.9)
         through_keys = self.keys_backward(dkeys, memory.values)
-        return (as_values + through_keys).swapaxes(0, 1)  # (5.10) a state is read in both ways
+        return (as_values + through_keys).swapaxes(0, 1)  # (5.10), or (8.7): it is read both ways
 
     def forward(
         self, queries: Array, states: Array, lengths: Array

@@ -33,7 +33,7 @@ class Bidirectional(Layer):
         (right, right_final), right_cache = self.rightward.forward(x, lengths)
         (left, left_final), left_cache = self.leftward.forward(flipped(x, lengths), lengths)
         outputs = np.concatenate([right, flipped(left, lengths)], axis=2)  # (4.20)
-        final = np.concatenate([right_final, left_final], axis=2)
+        final = np.concatenate([right_final, left_final], axis=2)  # all of (2) that is ever read
         return (outputs, final), BidirectionalCache(right_cache, left_cache, lengths)
 
     def backward(self, dy: tuple[Array, Array], cache: BidirectionalCache) -> Array:

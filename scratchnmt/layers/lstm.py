@@ -48,5 +48,6 @@ class LSTM(Recurrent):
         da_i = dc * g * i * (1 - i)  # (4.8)
         da_f = dc * c_prev * f * (1 - f)  # (4.9)
         da_g = dc * i * (1 - g**2)  # (4.10)
-        dc_prev = dc * f  # (4.11)
-        return np.concatenate([da_i, da_f, da_g, da_o], axis=1), (0, dc_prev)
+        dc_prev = dc * f  # (4.11) the step before adds it, in its own (4.7)
+        da = np.concatenate([da_i, da_f, da_g, da_o], axis=1)
+        return da, (0, dc_prev)  # the previous h is read through a alone

@@ -60,7 +60,7 @@ class Encoder(Layer):
         self, x: Array, lengths: Array, key: Array | None
     ) -> tuple[tuple[Array, Array], EncoderCache]:
         """x (S, B, e) -> states (S, B, 2h), final states (P, B, 2h)."""
-        (states, final), rnn_cache = self.rnn.forward(x, lengths)
+        (states, final), rnn_cache = self.rnn.forward(x, lengths)  # (1) and (2), by (4.20)
         states, mask = self.dropout.forward(states, key)
         cache = EncoderCache(rnn_cache, mask, stack=[])
         for layer in self.stack:

@@ -137,8 +137,8 @@ class Luong(EncoderDecoder):
 
         state, o, steps = first[:P], first[P], []
         for t in range(len(y)):
-            state, cell = self.decoder.step(wy[t], state, fed=o)  # (5)
-            a, alpha = self.attention.step(state[0], memory)  # (6), (7) and (8)
+            state, cell = self.decoder.step(wy[t], state, fed=o)  # (5), or (8.11) for any cell
+            a, alpha = self.attention.step(state[0], memory)  # (6), (7) and (8): (5.2) to (5.4)
             u = np.concatenate([a, state[0]], axis=1)  # (9)
             v, _ = self.combine.forward(u)  # (10)
             tanh_v = np.tanh(v)
@@ -163,8 +163,8 @@ class Luong(EncoderDecoder):
             dv = do * masks[t] * (1 - step.tanh_v**2)  # (8.3), which is (6.5)
             da, dh_combined = np.split(self.combine.input_backward(dv), [2 * h], axis=1)  # (8.4)
             query = step.state[0]
-            dh_query, de = self.attention.step_backward(da, query, step.alpha, memory)  # (8.12)
-            dh = dh_combined + dh_query + dnext[0]  # (8.5) h_dec has three readers
+            dh_query, de = self.attention.step_backward(da, query, step.alpha, memory)
+            dh = dh_combined + dh_query + dnext[0]  # (8.5), or (8.12): h_dec has three readers
             dgates, dnext = self.decoder.step_backward([dh, *dnext[1:]], step.cell)
             do_fed = self.decoder.fed_backward(dgates)  # the second term of the step before's (8.2)
             found.append((dv, da, de, dgates))

@@ -1,4 +1,7 @@
-"""Reading and checking what the user gives to `train`, in flags, arguments or a config file."""
+"""Reading and checking what the user gives to `train`, in flags, arguments or a config file.
+
+The options themselves are declared in scratchnmt/options.py.
+"""
 
 import os
 import sys
