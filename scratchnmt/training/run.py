@@ -1,16 +1,18 @@
 """One run, from its settings to a trained model folder."""
 
+import gc
 import logging
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from scratchnmt.backend import get_device
 from scratchnmt.corpus.spec import data_spec, recorded
 from scratchnmt.decoding.translator import Translator
 from scratchnmt.errors import UserError
-from scratchnmt.models import build_model
+from scratchnmt.models import EncoderDecoder, build_model
 from scratchnmt.options import Options
 from scratchnmt.storage.files import SaveError, write_tensors
 from scratchnmt.storage.folder import read_metadata, read_model, read_weights, write_config
@@ -20,6 +22,7 @@ from scratchnmt.storage.staging import clear, staging
 from scratchnmt.training.config import presets
 from scratchnmt.training.config.own_optimizer import optimizer_of
 from scratchnmt.training.config.presets import Settings
+from scratchnmt.training.data.cache import TrainingData
 from scratchnmt.training.data.new_pieces import with_new_rows
 from scratchnmt.training.data.prepare import architecture_of, begin_run, resume_run
 from scratchnmt.training.loop import Trainer
@@ -31,6 +34,16 @@ from scratchnmt.training.schedule import MAX_FAILURES
 from scratchnmt.training.selfcheck import checked
 
 log = logging.getLogger("scratchnmt")
+
+
+class Finished(NamedTuple):
+    """What is still needed of a run once it has taken its last step."""
+
+    out: Path
+    kind: type[EncoderDecoder]
+    options: Options
+    data: TrainingData
+    step: int
 
 
 def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) -> Path | None:
@@ -70,10 +83,13 @@ def run(layers: list[Settings], group: ProcessGroup, callback: Callback | None) 
                 table = profile_steps(trainer)
                 return group.lead(lambda: print(table))
             train_and_report(trainer, callback)
-            if options.tune_search and metadata.training.get("tuned_at") != trainer.progress.step:
-                group.lead(lambda: choose_search(trainer))
-            if not metadata.calibration or metadata.calibration.step != trainer.progress.step:
-                group.lead(lambda: calibrate_doubts(trainer))
+            done = Finished(out, kind, options, trainer.data, trainer.progress.step)
+            del trainer  # the moments of a large model need not stay while its best weights search
+            gc.collect()
+            if options.tune_search and metadata.training.get("tuned_at") != done.step:
+                group.lead(lambda: choose_search(done))
+            if not metadata.calibration or metadata.calibration.step != done.step:
+                group.lead(lambda: calibrate_doubts(done))
             return out
     except SaveError as error:
         raise UserError(f"{error} What was last saved is whole.") from error
@@ -172,20 +188,18 @@ def train_and_report(trainer: Trainer, callback: Callback | None) -> None:
         log.info("%s", advice)
 
 
-def choose_search(trainer: Trainer) -> None:
+def choose_search(done: Finished) -> None:
     """Tune the default search of the best weights, starting from what the options say."""
-    metadata, model, _ = read_model(trainer.out, kind=type(trainer.model))
-    untuned = {
-        name: getattr(trainer.options, name) for name in ("length_penalty", "no_repeat_ngram")
-    }
+    metadata, model, _ = read_model(done.out, kind=done.kind)
+    untuned = {name: getattr(done.options, name) for name in ("length_penalty", "no_repeat_ngram")}
     metadata = replace(metadata, search=replace(metadata.search, **untuned))
-    search = tune_search(Translator([model], metadata), trainer.data)
-    training = metadata.training | {"tuned_at": trainer.progress.step}
-    write_config(trainer.out, replace(metadata, search=search, training=training))
+    search = tune_search(Translator([model], metadata), done.data)
+    training = metadata.training | {"tuned_at": done.step}
+    write_config(done.out, replace(metadata, search=search, training=training))
 
 
-def calibrate_doubts(trainer: Trainer) -> None:
+def calibrate_doubts(done: Finished) -> None:
     """Fit the confidence of the best weights, under the search that they will be used with."""
-    metadata, model, _ = read_model(trainer.out, kind=type(trainer.model))
-    calibration = calibrate(Translator([model], metadata), trainer.data, trainer.progress.step)
-    write_config(trainer.out, replace(metadata, calibration=calibration))
+    metadata, model, _ = read_model(done.out, kind=done.kind)
+    calibration = calibrate(Translator([model], metadata), done.data, done.step)
+    write_config(done.out, replace(metadata, calibration=calibration))
