@@ -82,7 +82,7 @@ def main(model, file, count, singles, beam, threads, rounds, cold):
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(threads):
         exported = Path(folder, "exported")
         subprocess.run(
-            ours_command("export", model, "--to", "ctranslate2", "-o", exported), check=True
+            ours_command("export", model, "--to", "ctranslate2", "--out", exported), check=True
         )
         print("| Precision | Work | Theirs, s | Ours, s | Ratio | On our first pass | Same lines |")
         for precision, kind in COMPUTE_TYPES.items():

@@ -17,13 +17,15 @@ from scratchnmt.decoding.choices import (
     top_k,
 )
 from scratchnmt.decoding.stepper import Stepper, overwrite, predict, reordered
+from scratchnmt.layers.cache import FIRST_ROOM
 from scratchnmt.layers.hooks import is_watched, show
 from scratchnmt.text.ids import BOS
 
 FEW_ROWS = 16
 """With no more, a CPU's step is so short that reading its choices is a large part of it."""
 WORTH_A_PROGRAM = 128
-"""Rows. A traced step carries finished sentences along until it can drop this many, and half."""
+"""Rows. A traced step carries finished sentences along until it can drop this many, and half,
+or until a cache of keys grows, which needs a new program anyway."""
 
 
 class Level(NamedTuple):
@@ -117,7 +119,7 @@ class Frontier:
         is_few = device.kernels_in_use == "compiled" and len(self.slots.live) <= FEW_ROWS
         between_reads = 4 if is_few else device.steps_between_reads
         while going.any():
-            dropped = self.drop_finished(going[self.sentences])
+            dropped = self.drop_finished(going[self.sentences], taken)
             if self.stepper.make_room(taken + between_reads) or dropped or step is None:
                 history = device.empty((between_reads, len(self.sentences), self.size, 3), float)
                 step = self.prepare_step(history)
@@ -130,17 +132,19 @@ class Frontier:
                 if going.any():
                     yield Level(self.sentences, parents, pieces, totals)
 
-    def drop_finished(self, going: Array) -> bool:
+    def drop_finished(self, going: Array, taken: int) -> bool:
         """Take finished sentences out of the batch if that pays, and say whether it did."""
         finished = len(going) - np.count_nonzero(going)
         if not finished:
             return False
-        if self.is_traced and (2 * finished < len(going) or finished * self.size < WORTH_A_PROGRAM):
+        rows, cache_grows = finished * self.size, taken >= FIRST_ROOM and taken.bit_count() == 1
+        is_many = 2 * finished >= len(going) and rows >= WORTH_A_PROGRAM
+        if self.is_traced and not (is_many or (cache_grows and rows > FEW_ROWS)):
             if self.device.name == "cpu":  # which skips the rows that are not live
                 self.slots.live.reshape(-1, self.size)[~going] = 0
             return False
-        self.sentences, rows = self.sentences[going], self.stepper.keep(np.flatnonzero(going))
-        self.slots = Slots(*(array.take(rows, axis=0) for array in self.slots))
+        self.sentences, kept = self.sentences[going], self.stepper.keep(np.flatnonzero(going))
+        self.slots = Slots(*(array.take(kept, axis=0) for array in self.slots))
         return True
 
     def prepare_step(self, history: Array) -> Callable[[], None]:
