@@ -152,6 +152,7 @@ def our_step(name: str, folder: Path, sources, targets, rank: int):
         weights.initialise(0)
         (adapters or weights).load(read_weights(folder))
         step = make_step(model, weights, Options(clip_norm=1.0))
+        step.warm_up(batch, make_key(0, 0))
         for number in range(1, 1000):
             step.gradient(batch, make_key(0, number), 1 / batch.target.size)
             step.update(number, 1e-4)

@@ -23,6 +23,12 @@ def keep_freed_memory() -> None:
         mallopt(M_ARENA_MAX, 1)  # what one thread frees, another can use
 
 
+def return_freed_memory() -> None:
+    """Give back what glibc has kept so far, such as the tensors that a model was loaded from."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @contextmanager
 def no_collection() -> Iterator[None]:
     """Hold off the garbage collector.

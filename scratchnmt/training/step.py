@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnmt.backend import Array, Resident
+from scratchnmt.backend.memory import return_freed_memory
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, Loss, RDropLoss
 from scratchnmt.options import Options
@@ -72,6 +73,7 @@ class Step:
         """Go through a step that changes nothing, so that its kernels are compiled."""
         if self.device.name == "gpu":
             log.info("Compiling kernels, unless they are cached. The budget starts afterwards.")
+        return_freed_memory()
         counters = self.tallies, self.scale.value, self.scale.calm
         before = [counter.copy() for counter in counters]
         self.gradient(batch, key, 0.0)
