@@ -10,5 +10,5 @@ Read the files in the order in which a function passes through them:
     source.py     writes a kernel's C++, which is also its CUDA
     live.py       finds the rows that a search may skip
     program.py    gives every array an address, and every launch its arguments
-    device.py     keeps programs and runs them; guards.py notices when one is out of date
+    device.py     runs programs; kept.py keeps them, and guards.py notices when one is out of date
 """

@@ -13,7 +13,7 @@ import numpy as np
 from scratchnmt.backend.device import Array, Device
 from scratchnmt.backend.fixed import derived, setting
 from scratchnmt.backend.fusion import functions, indexing  # noqa: F401  they register themselves
-from scratchnmt.backend.fusion.guards import Guard
+from scratchnmt.backend.fusion.kept import Graph, Programs
 from scratchnmt.backend.fusion.layout import layout_of
 from scratchnmt.backend.fusion.program import Builder, build
 from scratchnmt.backend.fusion.resident import resident
@@ -22,9 +22,6 @@ from scratchnmt.backend.fusion.traced import Traced, lifted
 from scratchnmt.backend.memory import no_collection
 from scratchnmt.backend.sources import declarations
 from scratchnmt.backend.trees import each_array, leaves, outline
-
-KEPT_WORDS = 8 << 20
-"""Once the programs of one store have this many words, they are forgotten and traced afresh."""
 
 LIBRARIES = str(Path(__file__).parents[1]), str(Path(np.__file__).parent)
 
@@ -262,58 +259,6 @@ class FusingDevice(Device, ABC):
 
         program = self.trace(dispatch, args)
         on_host() if program is None else self.callable(program, leaves(args))()
-
-
-class Programs:
-    """Programs by their function and the outline of their arguments, up to a limit."""
-
-    def __init__(self) -> None:
-        self.by_key: dict[Any, tuple[Program | None, Any]] = {}
-        self.words = 0
-
-    def find(self, key: Any, args: Any, trace: Callable[[], Program | None]) -> Program | None:
-        if (found := self.by_key.get(key)) is None:
-            if self.words > KEPT_WORDS:
-                self.by_key, self.words = {}, 0
-            # The key has the ids of the other arguments, which must not pass to new objects.
-            found = self.by_key[key] = trace(), each_array(lambda array: None, args)
-            self.words += 1000 + (found[0].words.size if found[0] else 0)
-        return found[0]
-
-
-class Graph:
-    """A function of device arrays, called with host arrays, and traced once for each set of shapes.
-
-    Its programs never run at the same time, so they share one arena.
-    """
-
-    def __init__(self, device: FusingDevice, function: Callable[..., None], uses: Any) -> None:
-        self.device, self.function, self.uses = device, function, uses
-        self.guard: Guard | None = None
-        self.arena = device.empty((0,), np.uint8)
-
-    def __call__(self, *arrays: Array) -> None:
-        device, key = self.device, tuple([(array.shape, array.dtype) for array in arrays])
-        if self.guard is None or not self.guard.holds():
-            self.guard, self.programs = Guard(self.function, *self.uses), Programs()
-            self.ready: dict[Any, tuple[Callable[..., None], Callable[[], Any]]] = {}
-        if key not in self.ready:
-            places, send = device.inputs(arrays)
-            with setting(derived, None):
-                program = self.programs.find(
-                    key, (), lambda: device.trace(self.function, (*places,))
-                )
-            if len(self.ready) > len(self.programs.by_key):
-                self.ready = {}
-            if program and program.arena_size > self.arena.size:
-                device.synchronize()
-                self.ready, self.arena = {}, device.empty((0,), np.uint8)  # first, free the old one
-                self.arena = device.empty((program.arena_size * 9 // 8,), np.uint8)
-            run = program and device.callable(program, places, self.arena)
-            self.ready[key] = send, run or partial(self.function, *places)
-        send, run = self.ready[key]
-        send(*arrays)
-        run()
 
 
 def reason(error: Exception) -> str:
