@@ -22,6 +22,7 @@ WORDS = {
 TINY = {
     "preset": "course",
     "device": "cpu",
+    "kernels": "numpy",  # tracing a batch of so small a model takes longer than computing it
     "embed_size": 8,
     "hidden_size": 8,
     "init_range": 0.0,

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scratchnmt.backend import CPU
+from scratchnmt.backend.fusion.guards import Guard
 from scratchnmt.checking.checks import EVERY_OPTION, KEY, LONG_BATCH, Check, model_checks
 from scratchnmt.checking.gradcheck import SAMPLES, STEP, Probe
 from scratchnmt.checking.search import search_fault
@@ -23,6 +24,8 @@ QUICK = 10
 """Elements of each tensor that are tried on long sentences, to name the wrong gradients."""
 
 LIBRARIES = str(Path(__file__).parents[1]), str(Path(np.__file__).parent)
+
+_passed: dict[tuple[type, str], Guard] = {}  # in this process, and until their code is patched
 
 
 def checks_in(kind: type[EncoderDecoder], form: dict[str, Any]) -> list[Check]:
@@ -105,8 +108,11 @@ def try_out(kind: type[EncoderDecoder], config: ModelConfig) -> None:
 
 def check_model(kind: type[EncoderDecoder], config: ModelConfig) -> None:
     """Refuse a model whose backward pass, or whose search, disagrees with its forward pass."""
+    form = form_of(kind, config)
+    if (guard := _passed.get((kind, repr(form)))) and guard.holds():
+        return
     with at_tiny_size(kind):
-        report, search, unused = examine(checks_in(kind, form_of(kind, config))[0])
+        report, search, unused = examine(check := checks_in(kind, form)[0])
     if report:
         names = [verdict.tensor.removeprefix("model.") for verdict in report.failures]
         target = config.arch if config.arch in ARCHITECTURES else "FILE.py:Class"
@@ -118,3 +124,5 @@ def check_model(kind: type[EncoderDecoder], config: ModelConfig) -> None:
         raise UserError(f"{kind.__name__} was not trained, because {search}.")
     if unused:
         log.warning("%s", about_unused(unused))
+    else:
+        _passed[kind, repr(form)] = Guard(check)

@@ -63,6 +63,7 @@ RECIPES = {
     "searching": {"arch": "plain", "no_repeat_ngram": 2, "tune_search": True, "max_steps": 4},
     "rewound": {"arch": "plain", "lr": 1, "valid_every": 2},
 }
+EMULATED = "luong", "adadelta", "tokens", "searching", "rewound"
 ON_THE_HOST = {
     *("source_vocab_size", "max_train_length", "max_epochs", "max_minutes", "save_every"),
     *("length_penalty", "copy_words", "join_pairs", "patience", "raw"),
@@ -112,7 +113,9 @@ def figures(folder):
 
 
 @pytest.mark.parametrize("recipe", RECIPES)
-def test_training_follows_the_cpu(gpu, recipe, monkeypatch):
+def test_training_follows_the_cpu(gpu, recipe, monkeypatch, request):
+    if recipe not in EMULATED and not request.node.get_closest_marker("gpu"):
+        pytest.skip("The emulator is slow, so only a card tries every recipe.")
     recorded, capture, untraced = [], Replayed.capture, []
     monkeypatch.setattr(Replayed, "capture", lambda self: recorded.append(1) or capture(self))
     monkeypatch.setattr("scratchnmt.backend.fusion.device.reason", untraced.append)
