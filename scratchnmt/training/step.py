@@ -18,6 +18,7 @@ from scratchnmt.training.optimizers import Adadelta, Adam, Optimizer
 log = logging.getLogger("scratchnmt")
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "adadelta": Adadelta, "muon": Muon}
+SMALL_MODEL = 3_000_000  # weights
 FLUSH_EVERY = 100  # steps; a moment loses at most a factor 0.9 ** 100 in that time
 
 
@@ -41,6 +42,16 @@ def count_update(norm: Array, scale: Array, tallies: Array) -> None:
     tallies[4:] *= ~finite
 
 
+def with_fewer_shapes(batch: Batch, weights: int) -> Batch:
+    """Pad the sources to one of eight lengths in each doubling, or of four for a small model.
+
+    Tracing a shape takes about as long as a step of `small`, and as several of a smaller model.
+    """
+    length, bits = len(batch.source), 3 if weights < SMALL_MODEL else 4
+    step = 1 << max(0, (length - 1).bit_length() - bits)
+    return batch._replace(source=np.pad(batch.source, ((0, -length % step), (0, 0))))
+
+
 class Step:
     """Call `gradient` for each part of a batch, then `update` once.
 
@@ -61,6 +72,8 @@ class Step:
 
     def gradient(self, batch: Batch, key: Array, scale: float) -> None:
         """Add the gradient of `scale` times the summed loss of a batch on the host."""
+        if self.device.kernels_in_use == "compiled":
+            batch = with_fewer_shapes(batch, self.optimizer.weights.values.size)
         self.run_gradient(*batch, key, np.array([scale], self.optimizer.norm.dtype))
 
     def update(self, step: int, rate: float) -> None:
