@@ -133,6 +133,7 @@ CHECKS: dict[str, list[Check]] = {
     "feedforward": [Check("", layers.FeedForward, (5, 7), (X,))],
     "rms_norm": [Check("", layers.RMSNorm, (5,), (X,))],
     "relative_attention": [
+        Check("positions", Relative, (2, 6, 3), (IDS - 2,)),
         Check("no bias", layers.RelativeAttention, (), (Q[:, :, :2].copy(), K, V, LENGTHS)),
         Check("", layers.RelativeAttention, (Relative(2, 6, 3),), (Q, K, V, LENGTHS)),
         Check(

@@ -17,7 +17,8 @@ CROSS_ENTROPY = CrossEntropy()
 
 def bucket(size: int) -> int:
     """Small axes are rounded up, so that the program of one short batch serves others."""
-    return size if size == 1 or size > 48 else -(-size // 4) * 4
+    is_traced = current().kernels_in_use != "numpy"
+    return size if size == 1 or size > 48 or not is_traced else -(-size // 4) * 4
 
 
 def device_batches(sources: Sequence[Ids], targets: Sequence[Ids]) -> Iterator[tuple[Array, Batch]]:

@@ -64,6 +64,7 @@ RECIPES = {
     "rewound": {"arch": "plain", "lr": 1, "valid_every": 2},
 }
 EMULATED = "luong", "adadelta", "tokens", "searching", "rewound"
+ADAPTED = {"lora": 2, "init_from": "first", "max_steps": 2}
 ON_THE_HOST = {
     *("source_vocab_size", "max_train_length", "max_epochs", "max_minutes", "save_every"),
     *("length_penalty", "copy_words", "join_pairs", "patience", "raw"),
@@ -71,7 +72,7 @@ ON_THE_HOST = {
 
 
 def test_the_recipes_try_every_option_that_reaches_the_device():
-    assert ON_THE_HOST.union(TINY, *RECIPES.values()) >= OPTIONS.keys()
+    assert ON_THE_HOST.union(TINY, ADAPTED, *RECIPES.values()) >= OPTIONS.keys()
 
 
 @pytest.fixture(autouse=True)
@@ -168,6 +169,13 @@ def test_an_interrupted_run_resumes_exactly(open_gpu, recipe, precision, monkeyp
     train("broken", "gpu", status=130, **options)
     train("broken", "gpu", resume=True, **options)
     assert outcome(Path("broken")) == outcome(Path("unbroken"))
+
+
+def test_fine_tuning_with_adapters(gpu):
+    train("first", "cpu", **RECIPES["transformer"])
+    for device in "cpu", "gpu":
+        train(device, device, **ADAPTED)
+    np.testing.assert_allclose(figures("gpu"), figures("cpu"), rtol=2e-3, equal_nan=False)
 
 
 def test_fine_tuning(gpu):
