@@ -21,6 +21,12 @@ def why_no_gpu() -> str | None:
     return None
 
 
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    longest = "test_notebook.py", "test_docs.py", "test_failures.py", "test_resume.py"
+    items.sort(key=lambda item: item.path.name not in longest)
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
     hiding.undo()
     reason = why_no_gpu()

@@ -62,7 +62,7 @@ def test_it_trains_resumes_and_loads_from_its_copy_only_when_trusted(tmp_path, a
     for name in "loud.py", "factors.py":
         (tmp_path / name).unlink()
     forget()
-    resume = "train", "--resume", "--out", folder, "--max-steps", 12
+    resume = "train", "--resume", "--out", folder, "--max-steps", 12, "--kernels", "numpy"
     for words in (
         resume,
         ("translate", folder),

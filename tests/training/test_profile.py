@@ -28,6 +28,6 @@ def test_a_line_that_cannot_be_traced_is_named(tmp_path):
     number = next(n for n, line in enumerate(lines, 1) if "def cell(" in line) + 1
     lines.insert(number - 1, "        assert a.max() < 1e9")
     (tmp_path / "mine.py").write_text("\n".join(lines), "utf-8")
-    flags = as_flags(settings(arch=f"{tmp_path / 'mine.py'}:Elman"))
+    flags = as_flags(settings(arch=f"{tmp_path / 'mine.py'}:Elman", kernels="compiled"))
     last = command("train", "--profile", *flags).stdout.partition("cannot be traced")[2]
     assert f"mine.py, line {number}" in last

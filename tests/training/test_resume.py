@@ -76,7 +76,7 @@ def test_every_recipe_resumes_exactly(name, tmp_path, at_step):
         train(tmp_path, **RECIPES[name])
     for stop in Interrupted, PowerCut, Interrupted:
         with pytest.raises(stop):
-            scratchnmt.train(out=tmp_path, resume=True, device="cpu")
+            scratchnmt.train(out=tmp_path, resume=True, device="cpu", kernels="numpy")
     train(tmp_path, resume=True, **RECIPES[name])
     assert outcome(tmp_path) == outcome(calm)
 
@@ -259,8 +259,17 @@ def test_an_interrupted_replacement_leaves_the_old_model_and_resumes(finished, a
     with pytest.raises(Interrupted, match="earlier model stays"):
         train(finished, overwrite=True, **recipe)
     assert outcome(finished) == old
-    scratchnmt.train(out=finished, resume=True, device="cpu")
+    scratchnmt.train(out=finished, resume=True, device="cpu", kernels="numpy")
     assert outcome(finished) == outcome(calm) and not (finished / ".new").exists()
+
+
+def test_a_run_on_compiled_kernels_resumes_exactly(tmp_path, at_step):
+    calm = trained(kernels="auto")
+    at_step[9] = terminate
+    with pytest.raises(Interrupted):
+        train(tmp_path, kernels="auto")
+    scratchnmt.train(out=tmp_path, resume=True, device="cpu")
+    assert outcome(tmp_path) == outcome(calm)
 
 
 def test_a_run_begun_on_numpy_resumes_on_whatever_kernels_there_are(tmp_path, at_step):

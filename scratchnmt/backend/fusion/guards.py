@@ -64,7 +64,9 @@ class Guard:
                 else wrapped + self.globals_of(thing)
             )
         is_class = isinstance(thing, type)
-        if is_library((thing if is_class else type(thing)).__module__):
+        if all(
+            is_library(kind.__module__) for kind in (thing if is_class else type(thing)).__mro__
+        ):
             return []
         if (is_array(thing) and not is_class) or not hasattr(thing, "__dict__"):
             return []
