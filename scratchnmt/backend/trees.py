@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+SEQUENCES = tuple, list
+
 
 def is_array(thing: Any) -> bool:
     return hasattr(thing, "shape") and not isinstance(thing, np.generic)
@@ -12,7 +14,7 @@ def is_array(thing: Any) -> bool:
 
 def each_array(function: Callable[..., Any], tree: Any) -> Any:
     """A tree like `tree`, with `function` applied to each array in it."""
-    if isinstance(tree, tuple | list):
+    if isinstance(tree, SEQUENCES):
         parts = [each_array(function, part) for part in tree]
         return getattr(tree, "_make", type(tree))(parts)
     if isinstance(tree, dict):
@@ -22,15 +24,19 @@ def each_array(function: Callable[..., Any], tree: Any) -> Any:
 
 def leaves(tree: Any) -> list[Any]:
     """The arrays, in order."""
-    if isinstance(tree, tuple | list | dict):
-        parts = tree.values() if isinstance(tree, dict) else tree
-        return [leaf for part in parts for leaf in leaves(part)]
-    return [tree] if is_array(tree) else []
+    if not isinstance(tree, (*SEQUENCES, dict)):
+        return [tree] if is_array(tree) else []
+    found = []
+    for part in tree.values() if isinstance(tree, dict) else tree:
+        found += [part] if type(part) is np.ndarray else leaves(part)
+    return found
 
 
 def outline(tree: Any, strides: bool = True) -> Any:
     """All about a tree but the values in its arrays. Other objects count by their identity."""
-    if isinstance(tree, tuple | list):
+    if type(tree) is np.ndarray:  # the usual case, which is worth asking first
+        return tree.shape, tree.dtype, strides and tree.strides
+    if isinstance(tree, SEQUENCES):
         return type(tree), *[outline(part, strides) for part in tree]
     if isinstance(tree, dict):
         return dict, *[(key, outline(part, strides)) for key, part in tree.items()]

@@ -4,6 +4,7 @@ The device extends every hypothesis and chooses the next beam, in a step that it
 few steps the host reads what was chosen, to remember the tree and to see who has finished.
 """
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -82,16 +83,16 @@ class BeamSearch:
             frontier = Frontier(
                 stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram
             )
-            for level in frontier.levels(going):
+            for newest in frontier.levels(going):
                 pause()  # a server attends to its other clients here
-                levels.append(level)
-                ends = (level.pieces == EOS) & going[level.sentences, None]
-                for row, slot in zip(*(index.tolist() for index in np.nonzero(ends))):
-                    sentence, total = level.sentences[row], float(level.totals[row, slot])
-                    score = total / len(levels) ** self.length_penalty  # (10.3)
-                    ended[sentence].append(Ending(score, total, len(levels), slot))
-                    if len(ended[sentence]) >= self.n_best:
-                        to_beat[sentence] = sorted(ended[sentence])[-self.n_best].score
+                for level in newest:
+                    levels.append(level)
+                    for row, slot in zip(*(level.pieces == EOS).nonzero()):
+                        sentence, total = level.sentences[row], level.totals.item(row, slot)
+                        score = total / len(levels) ** self.length_penalty  # (10.3)
+                        ended[sentence].append(Ending(score, total, len(levels), slot))
+                        if len(ended[sentence]) >= self.n_best:
+                            to_beat[sentence] = sorted(ended[sentence])[-self.n_best].score
 
                 best_live = np.where(level.pieces == EOS, -np.inf, level.totals).max(axis=1)
                 upper_bound = best_live / longest[level.sentences]  # (10.4)
@@ -99,22 +100,14 @@ class BeamSearch:
 
         show("search", levels=levels)
         best = [sorted(own, key=lambda end: -end.score)[: self.n_best] for own in ended]
-        return read_back(levels, best), levels
+        return [[read_back(levels, n, end) for end in own] for n, own in enumerate(best)], levels
 
 
-def read_back(levels: list[Level], endings: list[list[Ending]]) -> list[list[Hypothesis]]:
-    """Follow the parents of each sentence's finished hypotheses back to the root, all at once."""
-    found = [
-        (sentence, end.length, end.slot) for sentence, own in enumerate(endings) for end in own
-    ]
-    sentences, lengths, slots = np.array(found, int).reshape(-1, 3).T
-    ids = np.zeros((len(found), len(levels)), np.int32)
-    for t, level in reversed(list(enumerate(levels))):
-        reached = lengths > t
-        place = level.sentences.searchsorted(sentences[reached]), slots[reached]
-        ids[reached, t], slots[reached] = level.pieces[place], level.parents[place]
-    paths = iter(ids.tolist())
-    return [
-        [Hypothesis(next(paths)[: end.length - 1], end.total, end.score) for end in own]
-        for own in endings
-    ]
+def read_back(levels: list[Level], sentence: int, end: Ending) -> Hypothesis:
+    """Follow the parents of a finished hypothesis back to the root."""
+    ids, slot = [], end.slot
+    for level in reversed(levels[: end.length]):
+        row = bisect_left(level.sentences, sentence)
+        ids.append(level.pieces.item(row, slot))
+        slot = level.parents.item(row, slot)
+    return Hypothesis(ids[:0:-1], end.total, end.score)  # in order, and without </s>

@@ -103,21 +103,21 @@ class Frontier:
         self.sentences, count = np.arange(len(limits)), len(limits) * self.size
         longest = int(limits.max()) + 1 if no_repeat_ngram else 0
         self.slots = Slots(
-            pieces=stepper.ids(np.full(count, BOS)),
+            pieces=stepper.ids([BOS] * count),
             totals=self.device.zeros((count,), np.float64),
-            live=stepper.ids(np.arange(count) % self.size == 0),
+            live=stepper.ids(([1] + [0] * (self.size - 1)) * len(limits)),
             owed=stepper.ids(owed.repeat(self.size)),
-            written=stepper.ids(np.zeros(count)),
+            written=stepper.ids([0] * count),
             limits=stepper.ids(limits.repeat(self.size)),
-            room=stepper.ids(np.full(count, self.size)),
+            room=stepper.ids([self.size] * count),
             paths=self.device.zeros((count, longest), np.int32),
         )
 
-    def levels(self, going: Array) -> Iterator[Level]:
-        """Search while any of `going` is set. The caller clears it for each finished sentence."""
+    def levels(self, going: Array) -> Iterator[list[Level]]:
+        """A few steps at a time, until the caller has cleared `going` for every sentence."""
         device, taken, step = self.device, 0, None
         is_few = device.kernels_in_use == "compiled" and len(self.slots.live) <= FEW_ROWS
-        between_reads = 4 if is_few else device.steps_between_reads
+        between_reads = 4 if is_few and not is_watched() else device.steps_between_reads
         while going.any():
             dropped = self.drop_finished(going[self.sentences], taken)
             if self.stepper.make_room(taken + between_reads) or dropped or step is None:
@@ -127,10 +127,8 @@ class Frontier:
                 step()
             taken += between_reads
             chosen = device.to_host(history).copy()
-            moves = chosen[..., :2].astype(np.int32).transpose(0, 3, 1, 2)
-            for (parents, pieces), totals in zip(moves, chosen[..., 2]):
-                if going.any():
-                    yield Level(self.sentences, parents, pieces, totals)
+            parents, pieces = chosen[..., 0].astype(np.int32), chosen[..., 1].astype(np.int32)
+            yield [Level(self.sentences, *each) for each in zip(parents, pieces, chosen[..., 2])]
 
     def drop_finished(self, going: Array, taken: int) -> bool:
         """Take finished sentences out of the batch if that pays, and say whether it did."""

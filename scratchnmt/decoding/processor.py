@@ -126,7 +126,7 @@ class Processor:
 
     def needs(self, attempt: Attempt, sentence: str, translation: str, search: Search) -> bool:
         """Whether the sentence should be translated again in that way."""
-        if isinstance(carrier := self.carrier(search), StandIns):
+        if self.stands_in(search) and isinstance(carrier := self.carrier(search), StandIns):
             needed = carrier.needed(self.spans(sentence, search.glossary), search.glossary)
             return bool(lost(needed, translation, self.numbers)) or not fits(sentence, translation)
         if attempt is Attempt.MARKUP or not self.keeps(search):

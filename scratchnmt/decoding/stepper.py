@@ -74,10 +74,9 @@ class Stepper:
 
     def __init__(self, models: Models, sources: Sequence[Ids], slots: int) -> None:
         self.models, self.device, self.slots = tuple(models), current(), slots
-        source, lengths = pad_sources(sources)
-        if self.device.kernels_in_use == "compiled" and len(sources) <= FEW and self.is_traceable():
-            source = np.pad(source, ((0, -len(source) % 4), (0, 0)))
-        source, lengths = map(self.device.from_host, (source, lengths))
+        is_few = self.device.kernels_in_use == "compiled" and len(sources) <= FEW
+        multiple = 4 if is_few and self.is_traceable() else 1
+        source, lengths = map(self.device.from_host, pad_sources(sources, multiple=multiple))
         contexts = self.run(start, self.models, source, lengths)
         self.memories, states = [c.memory for c in contexts], [c.state for c in contexts]
         self.states = reordered(models, states, self.ids(np.arange(len(sources)).repeat(slots)))

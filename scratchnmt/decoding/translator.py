@@ -220,11 +220,12 @@ class Translator(Searcher):
         """The best translations of each line. Its number names it in warnings and seeds samples."""
         found = self.attempt([self.processor.read(line, search) for line in lines], search, numbers)
         for attempt in Attempt.NUMBERS, Attempt.MARKUP:
-            needs = partial(self.processor.needs, attempt, search=search)
-            again = [n for n, line in enumerate(lines) if needs(line, found[n][0].text)]
-            read = [self.processor.read(lines[n], search, attempt) for n in again]
-            for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
-                found[n] = best
+            needs = self.processor.needs
+            again = [n for n, s in enumerate(lines) if needs(attempt, s, found[n][0].text, search)]
+            if again:
+                read = [self.processor.read(lines[n], search, attempt) for n in again]
+                for n, best in zip(again, self.attempt(read, search, [numbers[n] for n in again])):
+                    found[n] = best
         return [[each._replace(source=line) for each in best] for line, best in zip(lines, found)]
 
     def attempt(

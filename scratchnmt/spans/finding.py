@@ -289,6 +289,8 @@ def lost(parts: Parts, translation: str, numbers: Numbers) -> list[Span]:
     """The spans that the translation lacks, or holds too few times. A number may have any form."""
     spans = [part for part in parts if isinstance(part, Span)]
     spans = [span for span in spans if not span.quantity or span.quantity.need]
+    if not spans:
+        return []
     stated = cache(lambda: numbers.stated(translation))
     texts = translation, without_positions(translation)
 

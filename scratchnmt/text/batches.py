@@ -21,10 +21,13 @@ class Batch(NamedTuple):
 
 
 def pad_sources(
-    sources: Sequence[Ids], bucket: Callable[[int], int] = int
+    sources: Sequence[Ids], bucket: Callable[[int], int] = int, multiple: int = 1
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Ids (S, B) and lengths (B,). Rows that `bucket` adds hold a sentence of one <pad>."""
-    longest = max(map(len, sources), default=1)
+    """Ids (S, B) and lengths (B,). S is rounded up to a `multiple`, and both by `bucket`.
+
+    The rows that this adds hold a sentence of one <pad>.
+    """
+    longest = -(-max(map(len, sources), default=1) // multiple) * multiple
     ids = np.full((bucket(longest), bucket(max(1, len(sources)))), PAD, np.int32)
     lengths = np.ones(ids.shape[1], np.int32)
     for row, source in enumerate(sources):

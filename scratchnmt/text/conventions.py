@@ -54,7 +54,7 @@ class Conventions:
 
     def foreign_letters(self, text: str) -> set[str]:
         own = "", *self.scripts
-        return {char for char in text if script(char) not in own}
+        return {char for char in set(text) if script(char) not in own}
 
 
 @cache

@@ -12,7 +12,6 @@ from enum import Enum
 from itertools import groupby
 
 from scratchnmt.text.conventions import Conventions
-from scratchnmt.text.ids import UNK
 from scratchnmt.text.tokenizer_base import SPECIAL_PIECES, Tokenizer
 
 
@@ -26,7 +25,7 @@ class Kind(Enum):
 
 
 SLOTS = range(len(SPECIAL_PIECES), Kind.MARK.value.stop)
-_NAMES = {i: f"<{kind.name.lower()}{n}>" for kind in Kind for n, i in enumerate(kind.value, 1)}
+_NAMES = [f"<{kind.name.lower()}{n + 1}>" for kind in Kind for n in range(len(kind.value))]
 _UNKNOWN = "\ue000"  # a private character, which joins no piece
 
 
@@ -37,6 +36,8 @@ class SlotTokenizer(Tokenizer):
 
     def __init__(self, inner: Tokenizer, conventions: Conventions) -> None:
         self.inner, self.conventions = inner, conventions
+        own = inner.pieces(range(len(inner)))
+        self._pieces = [*own[: SLOTS.start], *_NAMES, *own[SLOTS.start :]]
 
     def encode(self, text: str) -> list[int]:
         return _outer(self.inner.encode(text))
@@ -51,15 +52,12 @@ class SlotTokenizer(Tokenizer):
     def decode(self, ids: Iterable[int]) -> str:
         """A slot is spelt by its name. `masking.Masked.restore` puts its span there instead."""
         parts = []
-        for is_slot, group in groupby(map(int, ids), SLOTS.__contains__):
-            run = list(group)
-            parts += self.pieces(run) if is_slot else [self.inner.decode(map(_inner, run))]
+        for is_slot, run in groupby(map(int, ids), SLOTS.__contains__):
+            parts += self.pieces(run) if is_slot else [self.inner.decode(_inner(run))]
         return " ".join(filter(None, parts))
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
-        outer = list(ids)
-        inner = self.inner.pieces(UNK if i in SLOTS else _inner(i) for i in outer)
-        return list(map(_NAMES.get, outer, inner))
+        return [self._pieces[i] for i in ids]
 
     def __len__(self) -> int:
         return len(self.inner) + len(SLOTS)
@@ -80,5 +78,6 @@ def _outer(ids: list[int]) -> list[int]:
     return [i + count if i >= first else i for i in ids]
 
 
-def _inner(i: int) -> int:
-    return i - len(SLOTS) if i >= SLOTS.stop else i
+def _inner(ids: Iterable[int]) -> list[int]:
+    end, count = SLOTS.stop, len(SLOTS)
+    return [i - count if i >= end else i for i in ids]

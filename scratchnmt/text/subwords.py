@@ -40,6 +40,7 @@ class SubwordTokenizer(Tokenizer):
         self._processor = p = load_processor(model)
         if (p.pad_id(), p.bos_id(), p.eos_id(), p.unk_id()) != (PAD, BOS, EOS, UNK):
             raise ValueError(f"the model's first pieces are not {' '.join(SPECIAL_PIECES)}")
+        self._pieces: list[str] = p.id_to_piece(list(range(len(self))))
 
     def encode(self, text: str) -> list[int]:
         return self._processor.encode(one_line(text))
@@ -51,7 +52,7 @@ class SubwordTokenizer(Tokenizer):
         return one_line(self._processor.decode([int(i) for i in ids])).strip(" ")
 
     def pieces(self, ids: Iterable[int]) -> list[str]:
-        return self._processor.id_to_piece([int(i) for i in ids])
+        return [self._pieces[i] for i in ids]
 
     def __len__(self) -> int:
         return self._processor.get_piece_size()

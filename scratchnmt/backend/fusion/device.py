@@ -200,9 +200,8 @@ class FusingDevice(Device, ABC):
             programs = store.setdefault("programs", Programs())
             program = programs.find(key, args, partial(self.trace, function, args))
         arrays = leaves(args)
-        if program is None or any(
-            sum(other is arrays[k] for other in arrays) > 1 for k in program.changed
-        ):
+        ids = list(map(id, arrays))
+        if program is None or any(ids.count(ids[k]) > 1 for k in program.changed):
             return None
         return self.callable(program, arrays)
 

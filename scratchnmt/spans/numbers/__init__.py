@@ -84,7 +84,7 @@ def _amounts(
 ) -> list[Quantity]:
     found = _apart(
         [
-            *han.numerals(text, notation.code == "ja"),
+            *(() if text.isascii() else han.numerals(text, notation.code == "ja")),
             *words.in_words(text, notation, least),
         ]
     )

@@ -12,6 +12,7 @@ from scratchnmt.spans.numbers.han import DIGITS, NUMERAL, WEEKDAY, whole
 from scratchnmt.spans.numbers.notation import DECADES, Notation
 from scratchnmt.spans.numbers.quantity import Form, Need, Quantity
 
+_DIGIT = regex.compile(r"\d")
 _SMALL = rf"(?:\d\d?|[二三四五六七八九]?十[{DIGITS}]?|[零〇]?[{DIGITS}])"
 _YEAR = rf"(?:(?:1\d|20)\d\d|[一二][{DIGITS}]{{3}})"
 _BEGINS = (
@@ -97,7 +98,8 @@ def _periods(notation: Notation) -> dict[str, float]:
 
 
 def in_letters(text: str, notation: Notation) -> Iterator[Quantity]:
-    for found in _CLOCK.finditer(text):
+    has_digit = _DIGIT.search(text)  # most lines have none, and are spared the slower patterns
+    for found in _CLOCK.finditer(text) if has_digit else ():
         hour, minute = int(found["hour"]), int(found["minute"] or 0)
         if found["half"] and notation.code == "de":  # um 5 am Bahnhof
             continue
@@ -106,13 +108,14 @@ def in_letters(text: str, notation: Notation) -> Iterator[Quantity]:
         elif hour < 25 and minute < 60 and not found["half"]:
             yield _at(found, Form.CLOCK, hour, minute)
     if notation.code in DECADES:
-        for found in _DECADE.finditer(text):
+        for found in _DECADE.finditer(text) if has_digit else ():
             yield _at(found, Form.DECADE, int(found["year"]))
         for found in _NAMED_DECADE.finditer(text):
             yield _at(
                 found, Form.DECADE, 20 + 10 * _DECADE_NAMES.split().index(found[0][4:].lower())
             )
-    for found in _date_pattern(notation).finditer(text):
+    has_month = any(map(text.__contains__, _months(notation)))
+    for found in _date_pattern(notation).finditer(text) if has_month else ():
         date = int(found["year"] or 0), _months(notation)[found["month"]], int(found["day"] or 0)
         if _is_date(*date) and (date[0] or date[2] or found["month"] in notation.months):
             # "May I" and "Theresa May" name no month.

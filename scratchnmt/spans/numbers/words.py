@@ -51,6 +51,10 @@ class Spelling:
         self.point = {text.split()[1] for text in forms(Decimal("1.5")) if text.count(" ") == 2}
         self.run = regex.compile(r"(?:(\L<words>)\+?)+", words=[*self.values])
         self.value = lru_cache(10_000)(self._value)
+        self.is_number = lru_cache(10_000)(self._is_number)
+
+    def _is_number(self, word: str) -> bool:
+        return len(word) <= 200 and self._value(word.lower()) is not None
 
     def _value(self, letters: str) -> int | None:
         """Of words without their spaces, and with + for "and". None if they make no number."""
@@ -93,9 +97,11 @@ def in_words(text: str, notation: Notation, least: int) -> Iterator[Quantity]:
     """Those below `least` need not arrive, since they double as other words, as "one" does."""
     if not (rules := spelling(notation)):
         return
+    if not any(map(rules.is_number, _WORD.findall(text))):  # as in most lines
+        return
     words, done = list(_WORD.finditer(text)), 0
     for first, word in enumerate(words):
-        if first < done or len(word[0]) > 200 or rules.value(word[0].lower()) is None:
+        if first < done or not rules.is_number(word[0]):
             continue
         run = [word[0].lower()]
         for before, after in pairwise(words[first : first + MOST_WORDS]):
