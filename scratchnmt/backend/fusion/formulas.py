@@ -56,6 +56,14 @@ Kind = Layout | type
 """An argument's layout or, for a number, its class."""
 
 
+def cast(value: str, own: Any, wanted: np.dtype[Any]) -> str:
+    if not isinstance(own, np.dtype):
+        return f"({c_type(wanted)}){value}"
+    if own.kind == "b" and wanted.kind == "f":  # GCC can vectorise this choice, but not the cast
+        return f"({value} ? ({c_type(wanted)})1 : ({c_type(wanted)})0)"
+    return value if own == wanted else f"({c_type(wanted)}){value}"
+
+
 @remembered
 def resolved(function: Any, *kinds: Kind) -> tuple[Operator, Layout] | None:
     """The operator of a ufunc or of `np.where`, and its result. None if it has no C++."""
@@ -73,8 +81,5 @@ def resolved(function: Any, *kinds: Kind) -> tuple[Operator, Layout] | None:
         form = FORMS.get(function) or BY_KIND.get(inputs[0].kind, {}).get(function)
     if form is None:
         return None
-    casts = [
-        f"{{{k}}}" if isinstance(own, np.dtype) and own == wanted else f"({c_type(wanted)}){{{k}}}"
-        for k, (own, wanted) in enumerate(zip(given, inputs))
-    ]
+    casts = [cast(f"{{{k}}}", *types) for k, types in enumerate(zip(given, inputs))]
     return Operator(form.format(*casts)), dense(shape, result)
