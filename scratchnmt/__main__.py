@@ -1,9 +1,11 @@
 """The `scratchnmt` command, which `python -m scratchnmt` and cli.py run too."""
 
+import gc
 import sys
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # by default, a fifth of the start would go to looking for garbage
     try:
         from scratchnmt import commands
 

@@ -2,12 +2,27 @@
 
 import ctypes
 import gc
+import math
+import mmap
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # from glibc's malloc.h
+
+
+def zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """In float32. A large array takes no memory until it is written to, which NumPy's may."""
+    if (size := 4 * math.prod(shape)) < 1 << 18:
+        return np.zeros(shape, np.float32)
+    try:
+        return np.ndarray(shape, np.float32, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
+    except (OSError, OverflowError) as error:
+        raise MemoryError from error
 
 
 @cache

@@ -30,7 +30,7 @@ from scratchnmt.options import MAX_PIECES
 from scratchnmt.spans.directives import in_order, with_positions, without_positions
 from scratchnmt.spans.masking import Masked
 from scratchnmt.storage import packed
-from scratchnmt.storage.folder import read_model
+from scratchnmt.storage.folder import read_to_translate
 from scratchnmt.text.ids import UNK
 from scratchnmt.text.lines import MAX_LINE_CHARS
 from scratchnmt.text.review import Review
@@ -61,8 +61,9 @@ class Translator(Searcher):
         if ready.name == "cpu" and precision is None and all(map(packed.is_int8, folders)):
             ready = get_device("cpu", precision := "int8", kernels=kernels, may_compile=False)
         with ready.active():
-            saved = [read_model(folder, trust_code) for folder in folders]
-            vocabularies = [(d.source.to_bytes(), d.target.to_bytes()) for d, _, _ in saved]
+            saved = [read_to_translate(folder, trust_code) for folder in folders]
+            members = saved if len(saved) > 1 else []
+            vocabularies = [(d.source.to_bytes(), d.target.to_bytes()) for d, _ in members]
             for folder, vocabulary in zip(folders, vocabularies):
                 if vocabulary != vocabularies[0]:
                     raise UserError(
@@ -72,7 +73,7 @@ class Translator(Searcher):
                     )
             on_cpu = ready.name == "cpu"
             compiled = partial(get_device, "cpu", precision, kernels=kernels) if on_cpu else None
-            return cls([member.model for member in saved], saved[0].metadata, compiled)
+            return cls([model for _, model in saved], saved[0][0], compiled)
 
     @cached_property
     def processor(self) -> Processor:

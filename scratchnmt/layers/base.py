@@ -5,9 +5,8 @@ from abc import ABC
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from scratchnmt.backend import Array, Resident, Stateless
+from scratchnmt.backend.memory import zeros
 
 
 class Parameter:
@@ -24,8 +23,7 @@ class Parameter:
         default = math.prod(shape[1:]) ** -0.5 if len(shape) > 1 else 0.0
         self.std = default if std is None else std
         self.mean = mean
-        self.value = np.zeros(shape, np.float32)
-        self.grad = np.zeros(shape, np.float32)
+        self.value, self.grad = zeros(shape), zeros(shape)
 
 
 def members(holder: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scratchnmt.backend import Array
+from scratchnmt.backend import Array, current
+from scratchnmt.backend.cpu.watched import Watched
 from scratchnmt.errors import UserError
 from scratchnmt.layers import Weights
 from scratchnmt.models import EncoderDecoder, build_model
@@ -34,6 +35,7 @@ __all__ = [
     "SearchDefaults",
     "read_metadata",
     "read_model",
+    "read_to_translate",
     "read_weights",
     "write_config",
     "write_metadata",
@@ -82,16 +84,17 @@ def read_metadata(model: Path) -> Metadata:
     return from_files(partial(read_file, model), model)
 
 
-def read_weights(model: Path) -> dict[str, Array]:
+def read_weights(model: Path, compact: bool = False) -> dict[str, Array]:
     if (model / STATE).exists() and not located(model, WEIGHTS).exists():
         raise UserError(
             f"{model} has no {WEIGHTS} yet. Training writes it when it first validates."
         )
     if model.is_file():
-        tensors = packed.read_weights(model)
+        tensors = packed.read_weights(model, compact)
     else:
         tensors = read_tensors(located(model, WEIGHTS))[0]
-    if broken := [name for name, tensor in tensors.items() if not np.isfinite(tensor).all()]:
+    numbers = {name: getattr(tensor, "scales", tensor) for name, tensor in tensors.items()}
+    if broken := [name for name, tensor in numbers.items() if not np.isfinite(tensor).all()]:
         raise damaged(model / WEIGHTS, f"{broken[0]} is not finite")
     return tensors
 
@@ -100,7 +103,29 @@ def read_model(
     path: str | os.PathLike[str], trust_code: bool = False, kind: type[EncoderDecoder] | None = None
 ) -> SavedModel:
     """Load a model onto the active device. A `kind` takes the place of the class that it stores."""
-    place = Path(path).expanduser()
+    metadata, model, tensors = read_parts(Path(path).expanduser(), trust_code, kind)
+    weights = Weights(model)
+    weights.load(tensors)
+    return SavedModel(metadata, model, weights)
+
+
+def read_to_translate(
+    path: str | os.PathLike[str], trust_code: bool = False
+) -> tuple[Metadata, EncoderDecoder]:
+    """`read_model`, but on a device that computes in int8, weights that were packed so stay so."""
+    if not (current().precision == "int8" and packed.is_int8(path)):
+        return read_model(path, trust_code)[:2]
+    metadata, model, tensors = read_parts(Path(path).expanduser(), trust_code, compact=True)
+    for name, parameter in model.parameters().items():
+        tensor = tensors[name]
+        parameter.value = tensor.view(Watched) if isinstance(tensor, np.ndarray) else tensor
+    return metadata, model
+
+
+def read_parts(
+    place: Path, trust_code: bool, kind: type[EncoderDecoder] | None = None, compact: bool = False
+) -> tuple[Metadata, EncoderDecoder, dict[str, Array]]:
+    """The model is empty, and the tensors are known to fit it."""
     metadata = read_metadata(place)
     kind = kind or stored_class(metadata, place, trust_code)
     try:
@@ -108,9 +133,7 @@ def read_model(
         kind.check(metadata.model)
     except (UserError, *MALFORMED) as error:
         raise damaged(place / CONFIG, error) from error
-    tensors, model = read_weights(place), build_model(metadata.model, kind)
+    tensors, model = read_weights(place, compact), build_model(metadata.model, kind)
     shapes = {name: parameter.value.shape for name, parameter in model.parameters().items()}
     check_shapes(place / WEIGHTS, tensors, shapes)
-    weights = Weights(model)
-    weights.load(tensors)
-    return SavedModel(metadata, model, weights)
+    return metadata, model, tensors

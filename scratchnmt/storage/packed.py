@@ -7,13 +7,14 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
 from scratchnmt.backend import Array
-from scratchnmt.backend.cpu.int8 import quantised
+from scratchnmt.backend.quantised import Quantised, quantised
 from scratchnmt.errors import UserError
 from scratchnmt.storage.files import MALFORMED, damaged
 from scratchnmt.storage.layout import WEIGHTS
@@ -44,7 +45,8 @@ def write_packed(
         for name, data in files.items():
             member = zipfile.ZipInfo(name)  # which has no date
             member.external_attr = 0o100644 << 16
-            archive.writestr(member, data, zipfile.ZIP_DEFLATED)
+            as_it_is = int8 and name == WEIGHTS  # inflating it would hold up the first line
+            archive.writestr(member, data, zipfile.ZIP_STORED if as_it_is else zipfile.ZIP_DEFLATED)
 
 
 def in_eight_bits(tensors: Mapping[str, Array]) -> dict[str, Array]:
@@ -108,12 +110,16 @@ def read_file(path: Path, name: str) -> bytes:
             raise damaged(path, error) from error
 
 
-def read_weights(path: Path) -> dict[str, Array]:
+def read_weights(path: Path, compact: bool = False) -> dict[str, Any]:
+    """In float32. With `compact`, a matrix that was packed in eight bits stays a `Quantised`."""
     try:
-        tensors = safetensors.numpy.load(read_file(path, WEIGHTS))
+        tensors: dict[str, Any] = safetensors.numpy.load(read_file(path, WEIGHTS))
         for name in [name for name, tensor in tensors.items() if tensor.dtype == np.int8]:
             whole, scales = tensors[name], tensors.pop(name + SCALE)
-            tensors[name] = (whole.reshape(len(whole), -1) * scales).reshape(whole.shape)
+            if compact and whole.ndim == 2:
+                tensors[name] = Quantised(whole, scales)
+            else:
+                tensors[name] = (whole.reshape(len(whole), -1) * scales).reshape(whole.shape)
     except (SafetensorError, *MALFORMED) as error:
         raise damaged(path, error) from error
     return {n: t.astype(np.float32) if t.dtype == np.float16 else t for n, t in tensors.items()}

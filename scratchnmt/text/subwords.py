@@ -6,6 +6,7 @@ import io
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import sentencepiece
 
@@ -20,6 +21,7 @@ _ONLY_FATAL = 3
 _COMMON = 5  # occurrences
 
 
+@lru_cache(maxsize=1)  # both sides often have the same model
 def load_processor(model: bytes) -> sentencepiece.SentencePieceProcessor:
     sentencepiece.set_min_log_level(_ONLY_FATAL)
     processor = sentencepiece.SentencePieceProcessor()

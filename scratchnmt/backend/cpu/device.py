@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 from scratchnmt.backend.cores import blas_threads
@@ -20,9 +21,11 @@ from scratchnmt.backend.fusion.device import FusingDevice, Launcher
 from scratchnmt.backend.fusion.guards import Guard
 from scratchnmt.backend.fusion.library import LibraryCall
 from scratchnmt.backend.fusion.program import Builder
+from scratchnmt.backend.fusion.resident import resident
 from scratchnmt.backend.fusion.trace import current_trace
 from scratchnmt.backend.fusion.traced import Traced, new
 from scratchnmt.backend.memory import keep_freed_memory
+from scratchnmt.backend.quantised import Quantised
 from scratchnmt.backend.sources import declarations
 
 ALIGNMENT = 64  # bytes: a cache line
@@ -50,7 +53,6 @@ class CompiledDevice(FusingDevice):
     def __init__(self, library: ctypes.CDLL, precision: str = "fp32") -> None:
         super().__init__()
         self.precision = precision
-        self.int8_panel: int = library.int8_panel_width()
         self.threads = 1
         self.panel: int = library.panel_width()
         self.run_operations = library.run_operations
@@ -87,6 +89,9 @@ class CompiledDevice(FusingDevice):
     def weights(self, size: int, dtype: DTypeLike) -> Array:
         return self.zeros((size,), dtype).view(Watched)
 
+    def from_host(self, array: Array) -> Array:
+        return np.asanyarray(array)
+
     def to_host(self, array: Array) -> Array:
         return plain(array)
 
@@ -97,7 +102,7 @@ class CompiledDevice(FusingDevice):
         return dtype == np.float32
 
     def is_fixed(self, array: Array) -> bool:
-        return isinstance(array, Watched)
+        return isinstance(array, Watched | Quantised)
 
     def note_edits(self, arrays: list[Array]) -> None:
         note_edits(*arrays)
@@ -115,8 +120,9 @@ class CompiledDevice(FusingDevice):
         return (int8.product if self.precision == "int8" else Device.gemm)(self, a, b)
 
     def multiply(self, a: Traced, b: Traced, out: Traced) -> None:
-        if self.precision == "int8" and derived.get() is not None and self.is_fixed(b.buffer.array):
-            name, packed = "multiply_int8", self.prepared(b, self.packed_int8)
+        is_fixed = derived.get() is not None and self.is_fixed(b.buffer.array)
+        if self.precision == "int8" and is_fixed and not b.buffer.version:
+            name, packed = "multiply_int8", resident(current_trace(), self.in_eight_bits(b).panels)
         else:
             name, packed = "multiply", self.prepared(b, self.packed)
         call = current_trace().add(name, (out,), (a, packed, out, False))
@@ -128,15 +134,22 @@ class CompiledDevice(FusingDevice):
         current_trace().add("pack", (packed,), (b, packed))
         return packed
 
-    def packed_int8(self, b: Traced) -> Traced:
-        """As the `Panel`s of int8.h, in words of four bytes."""
-        panels, depth = -(-b.shape[1] // self.int8_panel), -(-len(b) // 4)
-        packed = new((panels, (depth + 2) * self.int8_panel), np.float32)
-        current_trace().add("pack_int8", (packed,), (b, packed))
-        return packed
+    def in_eight_bits(self, b: Traced) -> Quantised:
+        """The transpose of b, which is all or part of a parameter."""
+        weights, rows = b.buffer.array, b.T.layout
+        if isinstance(weights, Quantised) and rows.shape == weights.shape and rows.is_dense:
+            return weights
+
+        def compute() -> tuple[Any, Quantised]:  # keeps the weights' id from being used again
+            strides = [weights.dtype.itemsize * stride for stride in rows.strides]
+            view = as_strided(np.asarray(weights).reshape(-1)[b.offset :], rows.shape, strides)
+            return weights, Quantised.of(view)
+
+        return self.once((id(weights), b.offset, rows.shape, rows.strides), compute)[1]
 
     def launcher(self, built: Builder) -> Launcher:
-        mark = generated.UNOPTIMISED if 0 < built.resident_size < TOY else ""
+        weights = built.resident_size * (4 if self.precision == "int8" else 1)  # four in a word
+        mark = generated.UNOPTIMISED if 0 < weights < TOY else ""
         texts = (mark + launch.source.text for launch in built.launches if launch.source)
         kernels = generated.addresses(texts, self.threads)
         bounds, library_calls = [0], {}

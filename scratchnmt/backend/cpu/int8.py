@@ -11,15 +11,7 @@ from numpy.typing import DTypeLike
 from scratchnmt.backend.cpu.watched import Watched, plain
 from scratchnmt.backend.device import Array, Device
 from scratchnmt.backend.fixed import derived
-
-LARGEST = 127
-
-
-def quantised(x: Array) -> tuple[Array, Array]:
-    """Each row of x (N, K) as whole numbers from -127 to 127, and its scale (N, 1)."""
-    largest = np.abs(x).max(axis=1, keepdims=True, initial=0)
-    whole = np.rint(x * (LARGEST / np.maximum(largest, 1e-30)))  # (22.8)
-    return whole, largest / LARGEST  # (22.7)
+from scratchnmt.backend.quantised import quantised
 
 
 def product(device: Device, a: Array, b: Array) -> Array:

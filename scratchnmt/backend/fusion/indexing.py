@@ -1,13 +1,16 @@
 """Indexing a stand-in by arrays: gathers, scatters and `np.add.at`."""
 
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from scratchnmt.backend.fusion.layout import broadcast, extent, strided
+from scratchnmt.backend.fusion.resident import resident
 from scratchnmt.backend.fusion.trace import NotTraceableError, Operator, current_trace
 from scratchnmt.backend.fusion.traced import Traced, fitted, implements, lifted, new, write
+from scratchnmt.backend.quantised import Quantised
 
 
 def counting_axis(index: Any, limit: int) -> int | None:
@@ -63,7 +66,11 @@ def located(x: Traced, parts: tuple[Any, ...]) -> tuple[Traced, Any, tuple[int, 
 
 
 @implements(operator.getitem)
-def gather(x: Traced, parts: tuple[Any, ...]) -> Traced:
+def gather(x: Traced, parts: tuple[Any, ...]) -> Any:
+    if isinstance(table := x.buffer.array, Quantised) and len(parts) == 1:
+        is_ids = type(ids := lifted(parts[0])) is Traced and ids.dtype.kind == "i"
+        if x.shape == table.shape and x.layout.is_dense and is_ids:
+            return table.rows(ids, partial(resident, current_trace()))
     view, distance, reach = located(x, parts)
     out = new(view.shape, x.dtype)
     current_trace().add(Operator("{0}", "", "gather", reach), (out,), (view, distance))
@@ -81,7 +88,7 @@ def scatter(x: Traced, parts: tuple[Any, ...], value: Any) -> None:
 
 
 @implements(np.take)
-def take(x: Any, indices: Any, axis: int | None = None) -> Traced:
+def take(x: Any, indices: Any, axis: int | None = None) -> Any:
     x = lifted(x) if axis is not None else lifted(x).ravel()
     return gather(x, (*[slice(None)] * ((axis or 0) % x.ndim), indices))
 

@@ -2,9 +2,13 @@
 
 from typing import Any
 
-from scratchnmt.backend.fusion.layout import layout_of
+import numpy as np
+
+from scratchnmt.backend.cpu.watched import Watched
+from scratchnmt.backend.fusion.layout import dense, layout_of
 from scratchnmt.backend.fusion.trace import Buffer, NotTraceableError, Trace, tracing
 from scratchnmt.backend.fusion.traced import Traced
+from scratchnmt.backend.quantised import Quantised
 
 
 def resident(trace: Trace, array: Any) -> Traced:
@@ -12,8 +16,12 @@ def resident(trace: Trace, array: Any) -> Traced:
     if (key := id(array)) not in trace.known:
         buffer = Buffer(array.size, array.dtype)
         buffer.array, buffer.outlives = array, True
-        trace.residents.append(buffer)
-        trace.known[key] = Traced(buffer, 0, layout_of(array))
+        if isinstance(array, Quantised):  # a program that needs it as floats gets its own copy
+            buffer.is_constant, layout = True, dense(array.shape, array.dtype)
+        else:
+            layout = layout_of(array)
+            trace.residents.append(buffer)
+        trace.known[key] = Traced(buffer, 0, layout)
     found: Traced = trace.known[key]
     return found
 
@@ -21,7 +29,8 @@ def resident(trace: Trace, array: Any) -> Traced:
 class Resident:
     """An attribute that holds a device array. A traced function gets a stand-in for it.
 
-    Any other array that such a function finds is taken for a constant.
+    Any other array that such a function finds is taken for a constant. A matrix may be held in
+    eight bits, as a `Quantised`. It turns into floats when anything but a program asks for it.
     """
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -31,6 +40,8 @@ class Resident:
         if holder is None:
             return self
         array, trace = vars(holder)[self.name], tracing.get()
+        if trace is None and type(array) is Quantised:
+            array = vars(holder)[self.name] = np.asarray(array).view(Watched)
         return array if trace is None or array is None else resident(trace, array)
 
     def __set__(self, holder: Any, array: Any) -> None:

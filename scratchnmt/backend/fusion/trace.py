@@ -123,6 +123,7 @@ TYPES = {
     "bool": "bool",
     "float32": "float",
     "float64": "double",
+    "int8": "signed char",
     "int32": "int",
     "int64": "long long",
     "uint16": "unsigned short",

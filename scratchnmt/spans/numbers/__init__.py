@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable
+from functools import cache
 
 import regex
 
@@ -33,7 +33,6 @@ class Numbers:
     def __init__(self, source: str, target: str) -> None:
         self.source, self.target = _notation(source), _notation(target)
 
-    @cached_property
     def least(self) -> int:
         """The least number in words that is checked. Italian's six is also "you are"."""
         readable = self.target.code in ("zh", "ja") or words.spelling(self.target)
@@ -80,7 +79,7 @@ def _dates(text: str, notation: Notation) -> list[Quantity]:
 
 
 def _amounts(
-    text: str, notation: Notation, least: int = 0, may_be_version: bool = False
+    text: str, notation: Notation, least: Callable[[], int] = int, may_be_version: bool = False
 ) -> list[Quantity]:
     found = _apart(
         [

@@ -6,7 +6,7 @@ and of multipliers, whether its language writes it as one word or as many.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -93,8 +93,8 @@ def spelling(notation: Notation) -> Spelling | None:
     return rules if all(_longest(run, rules)[0] == n for n, run in tried.items()) else None
 
 
-def in_words(text: str, notation: Notation, least: int) -> Iterator[Quantity]:
-    """Those below `least` need not arrive, since they double as other words, as "one" does."""
+def in_words(text: str, notation: Notation, least: Callable[[], int]) -> Iterator[Quantity]:
+    """Those below `least()` need not arrive, since they double as other words, as "one" does."""
     if not (rules := spelling(notation)):
         return
     if not any(map(rules.is_number, _WORD.findall(text))):  # as in most lines
@@ -110,7 +110,7 @@ def in_words(text: str, notation: Notation, least: int) -> Iterator[Quantity]:
             run.append(after[0].lower())
         value, count = _longest(run, rules)
         done, last = first + count, run[count - 1]
-        counts = value >= (11 if last in rules.ordinals else least) or value % 1
+        counts = value >= (11 if last in rules.ordinals else least()) or value % 1
         place = word.start(), words[done - 1].end()
         need, scale = Need.CHECKED if counts else Need.NONE, notation.multipliers.get(last, 1)
         yield Quantity(*place, Form.AMOUNT, (value,), need, scale)
