@@ -64,6 +64,7 @@ class Corpus:
     history: History = field(default_factory=History)
     normalised: int = 0  # how many training pairs were in another Unicode form
 
+    @cached_property
     def vocabulary_text(self) -> Pairs:
         """What seed 1 trains on, so that runs with any seed share vocabularies for an ensemble."""
         if not self.whole:

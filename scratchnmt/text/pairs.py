@@ -64,6 +64,8 @@ def sentence_keys(lines: Sequence[str]) -> NDArray[np.int64]:
 
 def share_a_sentence(pairs: Pairs, others: Pairs) -> NDArray[np.bool_]:
     """For each pair, whether its source is a source of the others, or its target a target."""
+    if not others:
+        return np.zeros(len(pairs), bool)
     source = np.isin(sentence_keys(pairs.source), sentence_keys(others.source))
     return source | np.isin(sentence_keys(pairs.target), sentence_keys(others.target))
 

@@ -36,7 +36,7 @@ def defaults_for(corpus: Corpus, given: Mapping[str, Any]) -> dict[str, Any]:
     """
     if len(corpus.train) >= 2 * AMPLE_PAIRS:  # spares holding out a second time
         return {}
-    text = corpus.vocabulary_text()
+    text = corpus.vocabulary_text
     size = sum(len(line.encode()) for side in (text.source, text.target) for line in side)
     if not FEWEST_PAIRS <= len(text) < AMPLE_PAIRS or size > AMPLE_BYTES:
         return {}

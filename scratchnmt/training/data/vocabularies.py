@@ -41,7 +41,7 @@ def make_tokenizers(
         if isinstance(source, PublishedTokenizer) and isinstance(target, PublishedTokenizer):
             if source.prefix and parent.languages != corpus.languages:
                 log.info(f'Each source still begins with "{source.prefix}", which import chose.')
-            return extended(source, target, corpus.vocabulary_text())
+            return extended(source, target, corpus.vocabulary_text)
         warn_if_unreadable(corpus, parent.source, parent.target, "--init-from")
         return parent.source, parent.target
     if files:
@@ -50,13 +50,13 @@ def make_tokenizers(
     else:
         source, target = learn_tokenizers(corpus, options)
     if is_for_real_text(preset, options.raw, corpus.languages):
-        return with_slots(source, target, corpus.vocabulary_text())
+        return with_slots(source, target, corpus.vocabulary_text)
     return source, target
 
 
 def learn_tokenizers(corpus: Corpus, options: Options) -> tuple[Tokenizer, Tokenizer]:
     fit = partial(train_tokenizer, kind=options.tokenizer, seed=VOCABULARY_SEED)
-    text = corpus.vocabulary_text()
+    text = corpus.vocabulary_text
     source, target = text.source, text.target
     if options.joint_vocab:
         joint = fit(source, other_side=target, size=options.vocab_size, role="target")
