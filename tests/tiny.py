@@ -22,6 +22,11 @@ FORMS = {
         "embed_size": 6,
         "own": {"heads": 2, "feedforward_size": 5, "decoder_layers": 2},
     },
+    "transformer-rotary": {
+        "arch": "transformer",
+        "embed_size": 8,
+        "own": {"heads": 2, "feedforward_size": 5, "rotary": True},
+    },
     "transformer-options": {
         "arch": "transformer",
         "embed_size": 6,

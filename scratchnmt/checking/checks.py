@@ -147,6 +147,10 @@ CHECKS: dict[str, list[Check]] = {
         Check("swish", layers.SwishFeedForward, (5, 7), (X,)),
         Check("gated", layers.GatedFeedForward, (5, 7), (X,)),
     ],
+    "rotary": [
+        Check("", layers.RotaryAttention, (4,), (EVEN, LENGTHS)),
+        Check("causal", layers.RotaryAttention, (4, 2, True), (EVEN,)),
+    ],
     "low_rank": [
         Check("embedding", layers.LowRankEmbedding, (layers.LowRank(noise(6, 3), 2), 1.5), (IDS,)),
         Check("", layers.LowRank, (noise(3, 5), 2, layers.Parameter(3)), (X,)),

@@ -28,16 +28,22 @@ def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata) -> N
         ) from None
     activations = {SwishFeedForward: "SWISH", GatedFeedForward: "GELUTanh"}
     kind, is_t5 = type(model.encoder[0].feed_forward.f), isinstance(model, T5)
-    spec = specs.TransformerSpec.from_config(
-        (len(model.encoder), len(model.decoder)),
-        model.options["heads"],
-        pre_norm=not isinstance(model, Marian),
-        activation=specs.Activation[activations.get(kind, "RELU")],
-        alignment_layer=max(len(model.decoder) - 2, 0),  # as `attention_weights` has it
-        alignment_heads=0,
-        relative_attention_bias=is_t5,
-        ffn_glu=kind is GatedFeedForward,
-        rms_norm=is_t5,
+    both = {
+        "num_heads": model.options["heads"],
+        "pre_norm": not isinstance(model, Marian),
+        "activation": specs.Activation[activations.get(kind, "RELU")],
+        "relative_attention_bias": is_t5,
+        "ffn_glu": kind is GatedFeedForward,
+        "rms_norm": is_t5,
+    }
+    if model.options.get("rotary"):
+        both |= {"rotary_dim": 0, "rotary_interleave": False}  # 0 stands for the whole head
+    aligning = max(len(model.decoder) - 2, 0)  # as `attention_weights` has it
+    spec = specs.TransformerSpec(
+        specs.TransformerEncoderSpec(len(model.encoder), **both),
+        specs.TransformerDecoderSpec(
+            len(model.decoder), alignment_layer=aligning, alignment_heads=0, **both
+        ),
     )
     spec.encoder.embeddings[0].weight = model.source_words.embedding.weight.value
     spec.decoder.embeddings.weight = model.target_words.embedding.weight.value
@@ -67,7 +73,7 @@ def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata) -> N
 
 def set_stack(spec: Any, model: Transformer, blocks: list[Any], last_norm: Any) -> None:
     spec.scale_embeddings = model.config.scale_embeddings
-    if hasattr(spec, "position_encodings"):
+    if hasattr(spec, "position_encodings") and not model.options.get("rotary"):
         nothing = np.zeros((4 * MAX_PIECES + 1, 1, model.config.embed_size), np.float32)
         spec.position_encodings.encodings = model.positions.forward(nothing)[0][:, 0]
     if hasattr(spec, "layer_norm"):

@@ -22,6 +22,7 @@ from scratchnmt.layers.positions import Positions
 from scratchnmt.layers.recurrent import Recurrent
 from scratchnmt.layers.relative_attention import RelativeAttention, RelativePositions
 from scratchnmt.layers.rms_norm import RMSNorm
+from scratchnmt.layers.rotary import RotaryAttention
 from scratchnmt.layers.scaled_attention import ScaledAttention
 from scratchnmt.layers.self_attention import SelfAttention
 from scratchnmt.layers.weights import Weights
@@ -54,6 +55,7 @@ __all__ = [
     "Recurrent",
     "RelativeAttention",
     "RelativePositions",
+    "RotaryAttention",
     "ScaledAttention",
     "SelfAttention",
     "SwishFeedForward",

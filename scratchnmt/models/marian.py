@@ -51,7 +51,7 @@ class SinesFirst(Positions):
 class Marian(Transformer):
     """Normalisation after each residual sum, swish, and a bias in every linear layer."""
 
-    OPTIONS = Transformer.OPTIONS | {
+    OPTIONS = {name: each for name, each in Transformer.OPTIONS.items() if name != "rotary"} | {
         "activation": Option("swish", "What a feed-forward block applies.", ("swish", "relu")),
     }
     PRESETS = Transformer.PRESETS | {"published": {"lr": 5e-5}}

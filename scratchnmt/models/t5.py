@@ -24,7 +24,7 @@ TINY = {"embed_size": 4, "feedforward_size": 3, "heads": 2, "buckets": 4, "max_d
 class T5(Transformer):
     """RMSNorm, no biases, and positions that enter only through the scores of self-attention."""
 
-    OPTIONS = Transformer.OPTIONS | {
+    OPTIONS = {name: each for name, each in Transformer.OPTIONS.items() if name != "rotary"} | {
         "head_size": Option(0, "Size of a head; 0 is --embed-size over --heads.", (0, 1024)),
         "gated": Option(False, "Gate the feed-forward blocks, as Flan-T5 and mT5 do."),
         "buckets": Option(32, "Classes of distance that attention tells apart.", (4, 1024)),

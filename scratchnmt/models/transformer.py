@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from scratchnmt.backend import Array
 from scratchnmt.errors import UserError
-from scratchnmt.layers import Dropout, LayerNorm, Positions
+from scratchnmt.layers import Dropout, Identity, LayerNorm, Positions, RotaryAttention
 from scratchnmt.layers.cache import KeyValueCache
 from scratchnmt.layers.heads import join_heads
 from scratchnmt.layers.layer_norm import NormCache
@@ -67,6 +67,7 @@ class Transformer(EncoderDecoder):
         "heads": Option(4, "Attention heads; they must divide --embed-size.", (1, 64)),
         "feedforward_size": Option(512, "Inner size of a feed-forward block.", (1, 32768)),
         "decoder_layers": Option(1, "Depth of the decoder.", (1, 32)),
+        "rotary": Option(False, "Turn queries and keys by their positions; add no codes."),
     }
     UNUSED: ClassVar[dict[str, str]] = {
         "hidden_size": "Its width is --embed-size.",
@@ -85,6 +86,7 @@ class Transformer(EncoderDecoder):
     }
     CHECKS: ClassVar[list[dict[str, Any]]] = [
         {"embed_size": 4, "feedforward_size": 3, "heads": 2, "decoder_layers": 2},
+        {"embed_size": 4, "feedforward_size": 3, "heads": 1, "rotary": True},
     ]
     EXPLAIN: ClassVar[dict[str, str]] = {
         "encoder": "source 31.2 31.3 31.4 31.5",
@@ -102,6 +104,11 @@ class Transformer(EncoderDecoder):
         self.encoder_dropout = Dropout(config.encoder_dropout)
         self.decoder = [DecoderBlock(*block) for _ in range(self.options["decoder_layers"])]
         self.output.norm = LayerNorm(d)  # (31.10) needs it, with or without --layer-norm
+        if self.options.get("rotary"):  # derivations/41-rotary.md
+            self.positions = Identity()
+            for blocks, causal in (self.encoder, False), (self.decoder, True):
+                for each in blocks:
+                    each.attention.f = RotaryAttention(d, self.options["heads"], causal)
 
     @classmethod
     def check(cls, config: ModelConfig) -> None:
@@ -112,6 +119,8 @@ class Transformer(EncoderDecoder):
                 f"--embed-size {config.embed_size} cannot be cut into {heads} equal heads. "
                 "Make it a multiple of --heads."
             )
+        if config.own.get("rotary") and config.embed_size // heads % 2:
+            raise UserError("--rotary needs heads of even size. Change --heads, or add --no-rotary.")
 
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         x, _ = self.positions.forward(x)  # (31.2)

@@ -29,6 +29,7 @@ __all__ = [
     "SlotTokenizer",
     "SubwordTokenizer",
     "Tokenizer",
+    "smallest_size",
     "train_tokenizer",
 ]
 
@@ -104,15 +105,27 @@ def _sample(lines: Sequence[str], seed: int) -> list[str]:
     return sorted(chosen)
 
 
+def smallest_size(lines: Sequence[str], role: Literal["source", "target"]) -> int:
+    """Of a vocabulary that has a piece for each character of the alphabet, and for nothing more."""
+    text = "".join(lines)
+    counts = Counter(text if role == "target" else unicodedata.normalize("NFKC", text))
+    n_bytes = len(BYTE_PIECES) if role == "target" else 0
+    return len(SPECIAL_PIECES) + n_bytes + len(SPACE) + len(_alphabet(counts, role))
+
+
+def _alphabet(counts: Counter[str], role: str) -> list[str]:
+    """The characters that deserve a piece, the commonest first."""
+    # In a source, those seen once become UNK, so that the model learns what to do with one.
+    fewest = 2 if role == "source" and counts.total() > _AMPLE_TEXT else 1
+    return [char for char, count in counts.most_common() if count >= fewest]
+
+
 def _limit_alphabet(lines: list[str], room: int, role: str) -> list[str]:
     """Blank out the rarest characters: SentencePiece fails unless each of the rest has a piece."""
     counts = Counter("".join(lines))
     for char in (" ", SPACE, _RESERVED_BY_SENTENCEPIECE):
         del counts[char]
-    alphabet = [char for char, _ in counts.most_common()]
-    if role == "source" and counts.total() > _AMPLE_TEXT:
-        # Characters seen once become UNK, so that the model learns what to do with one.
-        alphabet = [char for char in alphabet if counts[char] > 1]
+    alphabet = _alphabet(counts, role)
     if len(alphabet) > room:
         fate = "spelt in bytes" if role == "target" else "read as unknown"
         log.warning(

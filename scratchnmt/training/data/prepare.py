@@ -133,10 +133,17 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
 
     with in_memory(spec):
         corpus = read_corpus(given, seed, start)
-        fits = preset != "course" and not spec.is_demo and not parent
-        fitted = sizing.defaults_for(corpus, given) if fits else {}
+        fitted: Settings = {}
+        if preset != "course" and not spec.is_demo and not parent:
+            if "architecture" not in given and sizing.suits_transformer(corpus, given):
+                kind, fitted = Transformer, {"arch": "transformer"}
+                base = presets.preset_options(preset, False, kind)
+            asked = presets.make_options(presets.combine(base, layers))
+            fitted |= sizing.defaults_for(corpus, kind, asked, given, current().name)
         settings = presets.combine(base | fitted, layers)
         options = presets.make_options(settings)
+        if fitted.keys() & {"arch", "rotary"}:
+            check_model(kind, presets.make_config(settings, kind, *[options.vocab_size] * 2))
         source, target = make_tokenizers(corpus, options, preset, parent, given.get("spm"))
         if "spm" in given:
             options = replace(options, joint_vocab=source.to_bytes() == target.to_bytes())
@@ -145,15 +152,8 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
                 "--share-embeddings needs one vocabulary for both sides: --joint-vocab."
             )
         data, dropped = encode(corpus, source, target, options)
-        if fits:
-            pairs, device = len(data.train.target.lengths), current().name
-            lower = sizing.for_few_epochs(
-                options, pairs, len(data.train.target.ids) + pairs, device
-            )
-            lower = {name: value for name, value in lower.items() if name not in given}
-            fitted, settings, options = fitted | lower, settings | lower, replace(options, **lower)
         report = describe(corpus, data.train, dropped, source, target)
-    for line in *report, *sizing.describe(fitted, options):
+    for line in *report, *sizing.describe(fitted, settings):
         log.info("%s", line)
 
     model = presets.make_config(settings, kind, len(source), len(target))
