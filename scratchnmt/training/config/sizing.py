@@ -20,7 +20,7 @@ LITTLE = 20_000
 AMPLE = 400_000
 """Target pieces, from which the Transformer does better than `luong`."""
 BYTES_A_PIECE = 4
-PIECES_A_MINUTE = {"cpu": 400_000, "gpu": 10_000_000}
+PIECES_A_MINUTE = {"cpu": 330_000, "gpu": 10_000_000}
 """What a minute is taken to buy. It is not measured, so that a command always chooses the same."""
 SPARE = 120
 """Epochs. Minutes that would buy so many are better spent on half as many with R-Drop."""
@@ -85,6 +85,8 @@ def defaults_for(
         chosen |= {"embed_size": 128, "hidden_size": 128}
         if max(given.get("embed_size", 0), given.get("hidden_size", 0)) <= 128:
             chosen["lr"] = 4e-3
+    elif kind is Luong:
+        chosen |= {"conv_width": 3, "weight_decay": 0.3}
     width = given.get("embed_size", chosen.get("embed_size", options.embed_size))
     chosen |= dropouts(budget / pieces, width, recurrent=kind is not Transformer)
     return chosen
