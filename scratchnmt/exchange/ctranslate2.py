@@ -18,7 +18,7 @@ from scratchnmt.text.published import PublishedTokenizer
 NEVER = -1e4  # a logit
 
 
-def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata) -> None:
+def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata, int8: bool) -> None:
     try:
         from ctranslate2 import specs
     except ImportError:
@@ -64,7 +64,7 @@ def write_ctranslate2(folder: Path, model: Transformer, metadata: Metadata) -> N
     spec.config.add_source_eos = isinstance(source, PublishedTokenizer)
     spec.config.layer_norm_epsilon = RMS_NORM_EPSILON if is_t5 else LAYER_NORM_EPSILON
     spec.validate()
-    spec.optimize()  # which stores a tied table once
+    spec.optimize("int8" if int8 else None)  # which stores a tied table once
     spec.save(str(folder))
     for side, tokenizer in ("source", source), ("target", target):
         if sentencepiece := getattr(getattr(tokenizer, "inner", tokenizer), "model", None):

@@ -16,6 +16,7 @@ from scratchnmt.models import Transformer
 from scratchnmt.storage.files import saving, with_retries
 from scratchnmt.storage.folder import Metadata, read_metadata, read_model
 from scratchnmt.storage.layout import WEIGHTS, is_model_folder
+from scratchnmt.storage.packed import is_int8
 from scratchnmt.text.published import PublishedTokenizer
 
 TARGETS = {"transformers": ("marian", "t5"), "ctranslate2": ("transformer", "marian", "t5")}
@@ -44,7 +45,7 @@ def export_model(place: Path, to: str, out: Path, overwrite: bool = False) -> Me
         with TemporaryDirectory(".partial", ".", out) as workspace:
             draft = Path(workspace)
             if to == "ctranslate2":
-                write_ctranslate2(draft, model, metadata)
+                write_ctranslate2(draft, model, metadata, is_int8(place))
             else:
                 write_transformers(draft, weights.split(weights.values), metadata)
             if not (card := out / "README.md").exists() or MADE_HERE.encode() in card.read_bytes():

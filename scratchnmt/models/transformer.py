@@ -120,7 +120,9 @@ class Transformer(EncoderDecoder):
                 "Make it a multiple of --heads."
             )
         if config.own.get("rotary") and config.embed_size // heads % 2:
-            raise UserError("--rotary needs heads of even size. Change --heads, or add --no-rotary.")
+            raise UserError(
+                "--rotary needs heads of even size. Change --heads, or add --no-rotary."
+            )
 
     def encode(self, x: Array, lengths: Array, key: Array | None) -> tuple[Context, EncodeCache]:
         x, _ = self.positions.forward(x)  # (31.2)

@@ -52,7 +52,8 @@ class SlotTokenizer(Tokenizer):
     def decode(self, ids: Iterable[int]) -> str:
         """A slot is spelt by its name. `masking.Masked.restore` puts its span there instead."""
         parts = []
-        for is_slot, run in groupby(map(int, ids), SLOTS.__contains__):
+        for is_slot, group in groupby(map(int, ids), SLOTS.__contains__):
+            run = list(group)
             parts += self.pieces(run) if is_slot else [self.inner.decode(_inner(run))]
         return " ".join(filter(None, parts))
 

@@ -20,7 +20,7 @@ from scratchnmt.layers import Weights
 from scratchnmt.models import Loss, build_model
 from scratchnmt.storage.folder import read_metadata, read_weights
 from scratchnmt.text.batches import make_batch
-from tests.runs import command
+from tests.runs import command, trained
 
 PUBLISHED = Path(__file__).parents[1] / "data" / "published"
 each = pytest.mark.parametrize("name", ["t5", "flan", "marian"])
@@ -131,6 +131,18 @@ def test_ctranslate2_writes_the_same_greedy_pieces(name, tmp_path):
         flags = {"beam_size": 1, "max_decoding_length": 20, "disable_unk": True}
         (found,) = translator.translate_batch([case["pieces"][0][:-1]], **flags)
         assert found.hypotheses == [ours.pieces]
+
+
+@pytest.mark.parametrize("rotary", [False, True])
+def test_ctranslate2_scores_our_transformer_as_we_do(rotary, tmp_path):
+    library = pytest.importorskip("ctranslate2")
+    folder = trained(arch="transformer", embed_size=16, heads=2, rotary=rotary, tokenizer="bpe")
+    export_model(folder, "ctranslate2", tmp_path / "out")
+    model, pair = scratchnmt.load(folder), ("eins zwei drei vier", "one two three four")
+    sides = zip((model.source, model.target), pair)
+    pieces = [[tokenizer.pieces(tokenizer.encode(text))] for tokenizer, text in sides]
+    (found,) = library.Translator(str(tmp_path / "out")).score_batch(*pieces)
+    assert [sum(found.log_probs)] == pytest.approx(model.score(pair[:1], pair[1:]), abs=1e-4)
 
 
 def test_the_pair_chooses_the_prompt_or_the_tag(tmp_path):

@@ -7,8 +7,11 @@ import numpy as np
 import pytest
 
 from scratchnmt.corpus.splits import Corpus, Pairs
+from scratchnmt.models import Luong
+from scratchnmt.options import Options
 from scratchnmt.storage.folder import SearchDefaults, read_metadata
 from scratchnmt.text.tokenizers import train_tokenizer
+from scratchnmt.training.config.presets import SMALL
 from scratchnmt.training.config.sizing import defaults_for
 from scratchnmt.training.data.augment import joined, with_words_to_copy
 from scratchnmt.training.data.cache import TrainingData
@@ -26,28 +29,28 @@ def text(count, letters=LATIN, words=6):
 
 def fitted(count, source=LATIN, dev_words=6, **given):
     dev = Pairs(text(20, source, dev_words), text(20, LATIN, dev_words))
-    return defaults_for(
-        Corpus(Pairs(text(count, source), text(count)[::-1]), dev, ("a", "b"), ""), given
-    )
+    pairs = Corpus(Pairs(text(count, source), text(count)[::-1]), dev, ("a", "b"), "")
+    return defaults_for(pairs, Luong, Options(**SMALL), given, "cpu")
 
 
 def test_less_text_gets_a_smaller_vocabulary_and_more_regularisation():
     tiny, small = fitted(1000), fitted(15_000)
     assert tiny["vocab_size"] < small["vocab_size"] < 4000
-    assert tiny["word_dropout"] > small["word_dropout"]
-    assert fitted(21_000) == {}
+    assert tiny["consistency"] and "consistency" not in small
+    assert not fitted(21_000).keys() & {"joint_vocab", "tune_search", "hidden_size"}
 
 
 def test_only_sides_in_one_script_share_a_vocabulary():
     assert fitted(1000)["share_embeddings"] and fitted(1000)["copy_words"]
     apart = fitted(1000, HANZI)
     assert not apart.keys() & {"joint_vocab", "share_embeddings", "copy_words"}
-    assert apart["source_vocab_size"] > len(set("".join(text(1000, HANZI)))) > apart["vocab_size"]
+    alphabet = len(set("".join(text(1000, HANZI))))
+    assert alphabet + 100 > apart["source_vocab_size"] > alphabet > apart["vocab_size"]
 
 
 def test_text_to_be_corrected_is_not_taught_to_copy_odd_words():
     same = Pairs(text(1000), text(1000))
-    chosen = defaults_for(Corpus(same, same, ("a", "b"), ""), {})
+    chosen = defaults_for(Corpus(same, same, ("a", "b"), ""), Luong, Options(**SMALL), {}, "cpu")
     assert chosen["joint_vocab"] and "copy_words" not in chosen
 
 
@@ -62,7 +65,6 @@ def test_pairs_are_joined_if_dev_is_longer():
         ({"source_vocab_size": 500}, "joint_vocab"),
         ({"spm": ["a", "b"]}, "copy_words"),
         ({"length_penalty": 0.5}, "tune_search"),
-        ({"dropout": 0.0}, "word_dropout"),
         ({"hidden_size": 1024}, "lr"),
     ],
 )

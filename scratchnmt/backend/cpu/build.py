@@ -31,7 +31,7 @@ INSTRUCTIONS = {
     "AVX-512 with VNNI": ("AVX512_CLX", "-march=cascadelake", "-mprefer-vector-width=512"),
     "AVX-512": ("AVX512_SKX", "-march=skylake-avx512", "-mprefer-vector-width=512"),
     "AVX2": ("AVX2", "-march=haswell", "-mtune=generic"),
-    "NEON with dot products": ("ASIMDDP", "-DDOT_PRODUCTS"),
+    "NEON with dot products": ("ASIMDDP", "-march=armv8.2-a+dotprod"),
     "NEON": ("ASIMD",),
 }
 """For each set, best first: NumPy's name for it, and the compiler's flags."""

@@ -63,7 +63,8 @@ def flags_for(compiler: Command, vector_flags: tuple[str, ...]) -> list[str]:
     if is_zig(compiler):  # which has its own names for processors
         cpus = [flag.partition("=")[2] for flag in flags if flag.startswith("-march=")]
         flags = [flag for flag in flags if not re.match("-march=|-mtune=", flag)]
-        flags += [f"-mcpu={(cpus or ['baseline'])[0].replace('-', '_')}", "-g0", "-w"]
+        cpu = (cpus or ["baseline"])[0].replace("armv8.2-a", "generic+v8_2a").replace("-", "_")
+        flags += [f"-mcpu={cpu}", "-g0", "-w"]
     if sys.platform != "win32":
         return [*flags, "-fPIC", "-pthread"]
     if is_zig(compiler):

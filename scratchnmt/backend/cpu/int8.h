@@ -30,8 +30,8 @@ DEVICE Quads add_dots(Quads sums, Quads a, Quads b) {
   asm("vpmaddubsw %0, %1, %0" : "+x"(pairs) : "x"(size));
   asm("vpmaddwd %1, %0, %0" : "+x"(pairs) : "x"(Quads{} + 0x10001));
   sums += pairs;
-#elif defined(DOT_PRODUCTS)
-  asm(".arch_extension dotprod\nsdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
+#elif defined(__ARM_FEATURE_DOTPROD)
+  asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(a), "w"(b));
 #else
   for (int up = 0; up < 32; up += 8) sums += (a << up >> 24) * (b << up >> 24);
 #endif

@@ -5,7 +5,6 @@ int8.h computes the same with a processor's integer instructions.
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from scratchnmt.backend.cpu.watched import Watched, plain
