@@ -117,10 +117,12 @@ class Frontier:
         """A few steps at a time, until the caller has cleared `going` for every sentence."""
         device, taken, step = self.device, 0, None
         is_few = device.kernels_in_use == "compiled" and len(self.slots.live) <= FEW_ROWS
-        between_reads = 4 if is_few and not is_watched() else device.steps_between_reads
+        between_reads = 8 if is_few and not is_watched() else device.steps_between_reads
+        least_room = 2 * FIRST_ROOM * is_few  # growing a cache would cost more than its idle half
         while going.any():
             dropped = self.drop_finished(going[self.sentences], taken)
-            if self.stepper.make_room(taken + between_reads) or dropped or step is None:
+            grew = self.stepper.make_room(max(taken + between_reads, least_room))
+            if grew or dropped or step is None:
                 history = device.empty((between_reads, len(self.sentences), self.size, 3), float)
                 step = self.prepare_step(history)
             for _ in range(between_reads):

@@ -67,14 +67,17 @@ class Searcher:
             self.speed_up()
         found = self.in_batches(sources, search, numbers, self.target.unwritable)
         # A poorly trained model can write nothing but spaces. Those lines go again without them.
-        firsts = (self.target.decode(best[0].ids) if best else "" for best in found)
-        if again := [index for index, text in enumerate(firsts) if not text.strip()]:
+        if again := [n for n, best in enumerate(found) if not best or self.is_blank(best[0].ids)]:
             spaces = [i for i in range(len(self.target)) if not self.target.decode([i]).strip()]
             banned = sorted({*self.target.unwritable, *spaces} - {EOS})
             sources, numbers = [sources[i] for i in again], [numbers[i] for i in again]
             for index, best in zip(again, self.in_batches(sources, search, numbers, banned)):
                 found[index] = best
         return found
+
+    def is_blank(self, ids: list[int]) -> bool:
+        has_letter = any(piece[-1:].isalnum() for piece in self.target.pieces(ids[:4]))
+        return not has_letter and not self.target.decode(ids).strip()
 
     def in_batches(
         self,

@@ -181,8 +181,10 @@ DEVICE void each_largest(int count, int k, Term term, Take take) {
   for (int part = 0; part < PARTS; part++) tops[part] = top_of(part);
   for (int rank = 0; rank < k; rank++) {
     real top = reduce<Max, real>(PARTS, [&](int part) { return tops[part]; });
-    int part = first_where(0, PARTS, [&](int part) { return tops[part] == top; });
-    take(rank, first_where(part * size, count, [&](int j) { return term(j) == top; }), top);
+    int part = reduce<Min, int>(PARTS, [&](int part) { return tops[part] == top ? part : PARTS - 1; });
+    int start = part * size;
+    auto place = [&](int j) { return term(start + j) == top ? start + j : count; };
+    take(rank, least(count, reduce<Min, int>(least(size, count - start), place)), top);
     tops[part] = top_of(part);
   }
 }

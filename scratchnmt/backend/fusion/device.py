@@ -46,11 +46,10 @@ class Program:
                     array = device.from_host(buffer.array) if buffer.is_constant else buffer.array
                     buffer.address = device.address(array)
                     self.arrays.append(array)
-        self.words, self.places = np.array(built.words, np.int64), np.array(built.places, np.int32)
-        self.words[self.places] += np.array([b.address or 0 for b in built.buffers], np.int64)
-        self.regions = np.array(
-            [b.region if b.array is None else -1 for b in built.buffers], np.int16
-        )
+        self.words = np.array(built.words, np.int64)
+        self.words[built.places] += np.array([b.address or 0 for b in built.buffers], np.int64)
+        self.regions = np.full(len(self.words), -1, np.int16)  # that each word is counted from
+        self.regions[built.places] = [b.region if b.array is None else -1 for b in built.buffers]
         self.changed = [k for k, x in enumerate(arguments) if x.buffer.version]
         self.written = [buffer.array for buffer in trace.residents if buffer.version]
 
@@ -186,8 +185,7 @@ class FusingDevice(Device, ABC):
         arena = self.empty((program.arena_size,), np.uint8) if arena is None else arena
         arrays = arrays + [self.empty(x.shape, x.dtype) for x in program.returned]
         starts = np.array([*map(self.address, [arena, *arrays]), 0], np.int64)
-        words = program.words.copy()
-        words[program.places] += starts[program.regions]
+        words = program.words + starts.take(program.regions)
         return Placed(words, arena, arrays, each_array(lambda r: arrays[r.number], program.result))
 
     def bind(self, function: Callable[..., Any], *args: Any) -> Callable[[], Any] | None:

@@ -6,6 +6,7 @@ A monkeypatch replaces an entry in some dictionary: of a module, of a class or o
 
 import operator
 import sys
+from collections.abc import Iterator
 from itertools import chain
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 from scratchnmt.backend.trees import is_array
 
 LIBRARIES = {*sys.stdlib_module_names, "numpy", "cupy"}
+END = object()
 
 
 def is_library(module: str | None) -> bool:
@@ -32,8 +34,8 @@ class Guard:
         self.wholes: list[Any] = []  # lists, and the values of dictionaries
         self.spaces: list[dict[str, Any]] = []  # of modules, in which only `names` matter
         self.names: list[str] = []
-        self.seen: dict[int, Any] = {}
-        self.held: list[Any] = []
+        self.seen: dict[Any, Any] = {}
+        self.held: list[Any] = [END]
         self.add(*roots)
 
     def add(self, *roots: Any) -> None:
@@ -43,7 +45,7 @@ class Guard:
                 self.seen[id(thing)] = thing
                 waiting += self.watch(thing)
         if len(self.seen) > count:
-            self.held = self.entries()
+            self.held = list(self.entries())
 
     def watch(self, thing: Any) -> list[Any]:
         """Note what can change in one thing, and return what it refers to."""
@@ -77,16 +79,17 @@ class Guard:
         names, spaces, found = names_in(function.__code__), [function.__globals__], []
         for space in spaces:
             for name in space.keys() & names:
-                self.spaces.append(space)
-                self.names.append(name)
+                if self.seen.setdefault((id(space), name), function) is function:
+                    self.spaces.append(space)
+                    self.names.append(name)
                 found.append(value := space[name])
                 if isinstance(value, ModuleType) and not is_library(value.__name__):
                     spaces += [] if any(vars(value) is s for s in spaces) else [vars(value)]
         return found
 
-    def entries(self) -> list[Any]:
-        return [*chain.from_iterable(self.wholes), *map(dict.get, self.spaces, self.names)]
+    def entries(self) -> Iterator[Any]:
+        """Ends with a mark, so that a longer or shorter run differs at some place."""
+        return chain(*self.wholes, map(dict.get, self.spaces, self.names), [END])
 
     def holds(self) -> bool:
-        now = self.entries()
-        return len(now) == len(self.held) and all(map(operator.is_, now, self.held))
+        return all(map(operator.is_, self.entries(), self.held))

@@ -4,11 +4,14 @@ const int EOS = 2;
 
 // The `forbid` of choices.py, for row n. `left` is how many more pieces it has room for.
 DEVICE void forbid(int n, Reals z, Ints banned, Ints reserved, int owed, int written, int left) {
-  int owes = 0, count = reserved.shape[0];
-  for (int bit = 0; bit < count; bit++) owes += owed >> bit & 1;
+  int owes = 0, count = reserved.shape[0], last = 0;
+  for (int bit = 0; bit < count; bit++) {
+    owes += owed >> bit & 1;
+    last = reserved(bit) > last ? reserved(bit) : last;
+  }
   auto is_special = [&](int j) {
     bool found = j == EOS;
-    for (int bit = 0; bit < count; bit++) found |= j == reserved(bit);
+    for (int bit = 0; bit < count && j <= last; bit++) found |= j == reserved(bit);
     return found;
   };
   if (left <= owes) {
