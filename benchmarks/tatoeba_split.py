@@ -1,4 +1,4 @@
-"""Rebuild the Tatoeba Chinese-English split of docs/results.md from manythings.org's zip."""
+"""Rebuild a Tatoeba split of docs/results.md from manythings.org's zip."""
 
 import random
 import re
@@ -12,8 +12,12 @@ from scratchnmt.corpus.spec import DataSpec
 from scratchnmt.text.pairs import Pairs, content_hash, linked_groups
 
 HELD_OUT = 1000  # pairs for test, and as many for dev
-PUBLISHED = {"test": "e26012b45faf6348", "dev": "4f9f66099b94d632", "train": "6a899a6de5e8547f"}
-"""The hash of each split of the release of 2022-05-02."""
+SPLITS = "test", "dev", "train"
+PUBLISHED = {
+    "zh-en": ["e26012b45faf6348", "4f9f66099b94d632", "6a899a6de5e8547f"],
+    "de-en": ["4b357a065863936b", "1fb941cbfded4449", "752c1f8e73e342d5"],
+}
+"""The hash of each split, for Chinese in the release of 2022-05-02 and German in that of 2018."""
 
 
 def split(pairs: Pairs) -> dict[str, Pairs]:
@@ -24,7 +28,7 @@ def split(pairs: Pairs) -> dict[str, Pairs]:
         groups.setdefault(group, []).append(index)
     shuffled = list(groups.values())
     random.Random(0).shuffle(shuffled)
-    dealt: dict[str, list[int]] = {name: [] for name in PUBLISHED}
+    dealt: dict[str, list[int]] = {name: [] for name in SPLITS}
     for group in shuffled:
         name = next((name for name in ("test", "dev") if len(dealt[name]) < HELD_OUT), "train")
         dealt[name] += group
@@ -32,17 +36,17 @@ def split(pairs: Pairs) -> dict[str, Pairs]:
 
 
 @click.command(help=__doc__)
-@click.argument("archive", metavar="CMN-ENG.ZIP", type=click.Path(exists=True, dir_okay=False))
+@click.argument("archive", metavar="ZIP", type=click.Path(exists=True, dir_okay=False))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
-def main(archive: str, out: Path) -> None:
-    splits = split(all_pairs(read_split(DataSpec(archive, "zh-en"), "train")))
+@click.option("--pair", type=click.Choice([*PUBLISHED]), default="zh-en", show_default=True)
+def main(archive: str, out: Path, pair: str) -> None:
+    splits = split(all_pairs(read_split(DataSpec(archive, pair), "train")))
     for name, pairs in splits.items():
-        write_split(out, name, "zh-en", pairs)
-    hashes = {name: content_hash([*p.source, *p.target]) for name, p in splits.items()}
-    if hashes == PUBLISHED:
+        write_split(out, name, pair, pairs)
+    if [content_hash([*p.source, *p.target]) for p in splits.values()] == PUBLISHED[pair]:
         click.echo("This is the published split, line for line.")
     else:
-        click.echo("This is not the release of 2022-05-02, so its split and scores will differ.")
+        click.echo("This is another release, so its split and scores will differ.")
 
 
 if __name__ == "__main__":

@@ -76,9 +76,10 @@ def real(
     """The first `steps` batches of the `small` preset's first epoch, which is in random order."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        begin_run(
-            folder, checked_layers(None, {"data": data, "pair": pair, "preset": "small", **changes})
-        )
+        flags = {"data": data, "pair": pair, "arch": "luong", "batch_tokens": 1000} | changes
+        if flags["arch"] == "transformer":  # as its twin in PyTorch is
+            flags |= {"rotary": False, "optimizer": "adam"}
+        begin_run(folder, checked_layers(None, flags))
         metadata = read_metadata(folder)
         options = replace(Options(**metadata.training["options"]), accumulate=1)
         epoch = Epoch(read_cache(folder).train, metadata, options, 0)

@@ -31,9 +31,7 @@ def option(default: Any, help: str, *allowed: Any, free: bool = False) -> Any:
 @dataclass(frozen=True)
 class Options:
     # The model
-    arch: str = option(
-        "luong", "Ours, or your own as FILE.py:Class. Default: by the corpus."
-    )
+    arch: str = option("luong", "Ours, or your own as FILE.py:Class. Default: by the corpus.")
     embed_size: int = option(1024, "Size of an embedding, e.", 1, 8192)
     hidden_size: int = option(768, "Size of a recurrent state, h.", 2, 8192)
     decoder_input: str = option("both", "What plain's decoder is fed.", "both", "context")

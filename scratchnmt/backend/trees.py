@@ -26,7 +26,7 @@ def leaves(tree: Any) -> list[Any]:
     """The arrays, in order."""
     if not isinstance(tree, (*SEQUENCES, dict)):
         return [tree] if is_array(tree) else []
-    found = []
+    found: list[Any] = []
     for part in tree.values() if isinstance(tree, dict) else tree:
         found += [part] if type(part) is np.ndarray else leaves(part)
     return found

@@ -254,7 +254,7 @@ class Trainer:
 
     def still_improving(self) -> str | None:
         """Advice for a run whose budget ended while dev perplexity was falling fast."""
-        if len(self.perplexities) < 3 or self.perplexities[-1] > 0.9 * self.perplexities[-3]:
+        if len(self.perplexities) < 3 or self.perplexities[-1] > 0.95 * self.perplexities[-3]:
             return None
         limits = {name: getattr(self.options, name) for name in BUDGET}
         doubled = " ".join(f"{flag(name)} {2 * limit}" for name, limit in limits.items() if limit)
