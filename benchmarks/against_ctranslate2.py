@@ -114,7 +114,10 @@ def cold_starts(model, exported, line, beam, rounds):
 @click.option("--threads", default=1)
 @click.option("--rounds", default=3)
 @click.option("--cold", is_flag=True, help="Also start a process for one line, in int8.")
-def main(model, file, count, singles, beam, threads, rounds, cold):
+@click.option(
+    "--raw", is_flag=True, help="Keep no spans on our side either, and try nothing twice."
+)
+def main(model, file, count, singles, beam, threads, rounds, cold, raw):
     lines = file.read().splitlines()[:count]
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(threads):
@@ -125,7 +128,8 @@ def main(model, file, count, singles, beam, threads, rounds, cold):
         print("| Precision | Work | Theirs, s | Ours, s | Ratio | On our first pass | Same lines |")
         for precision, kind in COMPUTE_TYPES.items():
             ours = scratchnmt.load(model, device="cpu", precision=precision, kernels="compiled")
-            own = partial(ours.translate, beam_size=beam, split_sentences=False, warn=False)
+            flags = {"beam_size": beam, "split_sentences": False, "warn": False, "raw": raw}
+            own = partial(ours.translate, **flags)
             peer, trial = partial(Peer, exported, kind, ours, beam), lines[: len(lines) // 3]
             ways = itertools.product(BATCHES, {(threads, 1), (1, threads)})
             batch, split = min(ways, key=lambda way: seconds(peer(way[0], *way[1]), trial))

@@ -33,8 +33,8 @@ def write_corpus(source: str, target: str, count: int, seed: int, folder: Path) 
     return paths
 
 
-def first_step(flags: list[str]) -> dict[str, float]:
-    """Train until a step is logged, then let the run save and stop. CPU time includes the save."""
+def first_step(flags: list[str], stop: bool = True) -> dict[str, float]:
+    """The seconds until a step is logged. Memory and CPU time count until the run has stopped."""
     command = [sys.executable, "-m", "scratchnmt", "train", "--log-every", "1", *flags]
     began, seconds = time.monotonic(), 0.0
     with subprocess.Popen(command, stderr=subprocess.PIPE, encoding="utf-8") as process:
@@ -43,9 +43,10 @@ def first_step(flags: list[str]) -> dict[str, float]:
             click.echo(line, nl=False, err=True)
             if line.startswith("step ") and not seconds:
                 seconds = time.monotonic() - began
-                process.terminate()
+                if stop:
+                    process.terminate()
         _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) != 128 + signal.SIGTERM:
+    if os.waitstatus_to_exitcode(status) != (128 + signal.SIGTERM if stop else 0):
         raise click.ClickException("The run failed.")
     return {
         "seconds": round(seconds, 2),

@@ -174,7 +174,9 @@ def streaming(model: Path, source: Path) -> None:
 @main.command()
 @click.argument("archive", metavar="deu-eng.zip", type=EXISTING)
 def preparation(archive: Path) -> None:
-    """Prepare a Tatoeba download, and ten times its text, and train for one step."""
+    """Prepare a Tatoeba download as far as its first step, and train on ten times its text."""
+    from large_corpus import first_step  # tests import this file as part of a package
+
     text = zipfile.ZipFile(archive).read(archive.name[:3] + ".txt").decode()
     pairs = [line.split("\t")[:2] for line in text.strip().split("\n")]
     with tempfile.TemporaryDirectory() as scratch:
@@ -184,8 +186,8 @@ def preparation(archive: Path) -> None:
                 file.write(f"{other} {copy}\t{english} {copy}\n")  # no two copies are equal
         for data in archive, larger:
             out = Path(scratch, data.stem)
-            flags = [*TINY, "--max-steps", 1, "--select-by", "perplexity", "--quoting", "none"]
-            usage = measure("train", "--data", data, "--out", out, *flags)
+            flags = ["--data", str(data), "--out", str(out), "--quoting", "none", "--device", "cpu"]
+            usage = first_step([*flags, "--pair", f"{archive.name[:3]}-en"], stop=data is archive)
             tokens = sum(len(np.load(path, "r")) for path in out.glob("cache/*.ids.npy"))
             size = sum(path.stat().st_size for path in out.glob("cache/*.npy"))
             print(f"{data.name}: {usage}; {tokens:,} tokens, {size / tokens:.2f} bytes a token")

@@ -19,6 +19,7 @@ log = logging.getLogger("scratchnmt")
 
 OPTIMIZERS: dict[str, type[Optimizer]] = {"adam": Adam, "adadelta": Adadelta, "muon": Muon}
 SMALL_MODEL = 3_000_000  # weights
+SHORT = 24  # target pieces
 FLUSH_EVERY = 100  # steps; a moment loses at most a factor 0.9 ** 100 in that time
 
 
@@ -46,10 +47,21 @@ def with_fewer_shapes(batch: Batch, weights: int) -> Batch:
     """Pad the sources to one of eight lengths in each doubling, or of four for a small model.
 
     Tracing a shape takes about as long as a step of `small`, and as several of a smaller model.
+    Long sentences come in many more shapes, which take longer to trace, so every axis is padded.
     """
-    length, bits = len(batch.source), 3 if weights < SMALL_MODEL else 4
-    step = 1 << max(0, (length - 1).bit_length() - bits)
-    return batch._replace(source=np.pad(batch.source, ((0, -length % step), (0, 0))))
+
+    def padding(size: int, bits: int) -> tuple[int, int]:
+        return 0, -size % (1 << max(0, (size - 1).bit_length() - bits))
+
+    (S, B), T, bits = batch.source.shape, len(batch.target) - 1, 3 if weights < SMALL_MODEL else 4
+    if T <= SHORT:
+        return batch._replace(source=np.pad(batch.source, (padding(S, bits), (0, 0))))
+    rows = padding(B, bits)  # each has a source of one <pad>, and no target
+    return Batch(
+        np.pad(batch.source, (padding(S, bits - 1), rows)),
+        np.pad(batch.source_lengths, rows, constant_values=1),
+        np.pad(batch.target, (padding(T, bits), rows)),
+    )
 
 
 class Step:

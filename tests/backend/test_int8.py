@@ -32,12 +32,20 @@ def product(kernels, a, w):
         return device.run(lambda a: gemm(a, layer.weight.value.T), a)
 
 
+def tolerance(a):
+    """What a row has left over is known only to its last bits, and so may round the other way."""
+    return 1e-2 if (a == 40).any() else 1e-5
+
+
 def factors():
     rng = np.random.default_rng(0)
     for n, k, m in (1, 1, 2), (5, 7, 3), (13, 130, 70), (200, 33, 129):
         a, w = rng.standard_normal((n, k), np.float32), rng.standard_normal((m, k), np.float32)
         a[0], w[0], w[1], a[-1] = 3, 2, -2, a[-1] * (n == 1)  # the largest sums, and a row of zeros
         yield a, w
+    a, w = rng.standard_normal((150, 50), np.float32), rng.standard_normal((403, 50), np.float32)
+    a[::3, 7] = a[::4, 7] = 40  # these rows go in twice
+    yield a, w
 
 
 @pytest.mark.parametrize("name", [*SETS, "plain instructions"])
@@ -45,10 +53,17 @@ def test_the_kernels_agree_with_the_array_code(name, monkeypatch):
     monkeypatch.setattr(build, "instructions", lambda: (name, tuple(SETS.get(name, ()))))
     for a, w in factors():
         found = product("compiled", a, w)
-        np.testing.assert_allclose(found, product("numpy", a, w), rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(found, product("numpy", a, w), rtol=1e-5, atol=tolerance(a))
         np.testing.assert_allclose(product("compiled", a.T.copy().T, w), found, rtol=1e-6)
         error = np.linalg.norm(found[:, 2:] - (a @ w.T)[:, 2:]) / np.linalg.norm(a @ w.T)
         assert error < 0.02 and (error > 1e-4 or len(a) < 13)
+
+
+def test_one_large_element_does_not_blur_the_logits():
+    rng = np.random.default_rng(0)
+    a, w = rng.standard_normal((9, 64), np.float32), rng.standard_normal((600, 64), np.float32)
+    a[:, 0], w[:, 0] = 200, 0
+    assert np.linalg.norm(product("compiled", a, w) - a @ w.T) < 0.02 * np.linalg.norm(a @ w.T)
 
 
 ONE_PRODUCT = """
@@ -82,7 +97,9 @@ def test_the_kernels_for_arm_agree_under_emulation(name, cpu, tmp_path):
         words = ARM[1], "-cpu", cpu, tmp_path / "product", *a.shape, len(w), panels.size
         found = subprocess.check_output([*map(str, words)], input=a.tobytes() + panels.tobytes())
         expected = product("numpy", a, w).ravel()
-        np.testing.assert_allclose(np.frombuffer(found, np.float32), expected, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(
+            np.frombuffer(found, np.float32), expected, rtol=1e-5, atol=tolerance(a)
+        )
 
 
 def test_a_packed_model_stays_in_eight_bits_until_its_weights_are_asked_for(tmp_path):

@@ -67,7 +67,7 @@ def test_a_run_of_the_chosen_architecture_says_so_and_resumes(tmp_path, monkeypa
     monkeypatch.setattr(sizing, "AMPLE", 100)
     words = "train", "--data", corpus(), "--pair", "de-en", "--kernels", "numpy", "--resume"
     words += "--out", tmp_path / "run", "--valid-every", 100, "--max-length", 3, "--max-steps"
-    assert "--arch transformer" in command(*words, 1).stderr
+    assert "--arch transformer" in command(*words, 1, "--heads", 2).stderr
     assert "Trained 2 steps" in command(*words, 2).stderr
     metadata = read_metadata(tmp_path / "run")
     assert metadata.model.own["rotary"] and metadata.training["options"]["optimizer"] == "muon"

@@ -50,6 +50,21 @@ DEVICE float quantise(const float* x, long long stride, int count, char* bytes) 
   return stride == 1 ? with([&](int k) { return x[k]; }) : with([&](int k) { return x[k * stride]; });
 }
 
+const int WIDE = 8, PEAKED = 6;  // as in int8.py
+
+DEVICE bool is_peaked(const float* x, long long stride, int count) {
+  auto square = [&](int k) { return x[k * stride] * x[k * stride]; };
+  return reduce<Max, float>(count, square) * count > PEAKED * PEAKED * reduce<Sum, float>(count, square);
+}
+
+// One row of a, in eight bits. The next may be what that has left of it.
+struct Row {
+  int index;
+  bool is_rest;
+  float scale;
+  float* out;
+};
+
 // PANEL columns of b. Their bytes follow, as `depth` rows of PANEL quads.
 struct Panel {
   float scales[PANEL];
@@ -63,8 +78,7 @@ struct Panel {
 
 // `width` columns of the result, from `column` on.
 template <int ROWS>
-static void multiply_tile(const int* a, const float* scales, int depth, const Panel& panel,
-                          float* const* out, int column, int width) {
+static void multiply_tile(const int* a, const Row* rows, int depth, const Panel& panel, int column, int width) {
   const int first = column % PANEL;
   Quads sums[ROWS][VECTORS];
   _Pragma("GCC unroll 8") for (int r = 0; r < ROWS; r++)
@@ -76,10 +90,17 @@ static void multiply_tile(const int* a, const float* scales, int depth, const Pa
       EACH_VECTOR(v, VECTORS) sums[r][v] = add_dots(sums[r][v], Quads{} + a[r * depth + k], b[v]);
   }
   _Pragma("GCC unroll 8") for (int r = 0; r < ROWS; r++) {
-    Floats edge[VECTORS], *to = width == TILE_COLUMNS ? (Floats*)(out[r] + column) : edge;
+    Floats found[VECTORS];
+    float* const out = rows[r].out + column;
     EACH_VECTOR(v, VECTORS)  // (22.9)
-      to[v] = __builtin_convertvector(sums[r][v], Floats) * scales[r] * ((const Floats*)(panel.scales + first))[v];
-    if (width < TILE_COLUMNS) __builtin_memcpy(out[r] + column, edge, sizeof(float) * width);
+      found[v] = __builtin_convertvector(sums[r][v], Floats) * rows[r].scale * ((const Floats*)(panel.scales + first))[v];
+    if (width == TILE_COLUMNS) {
+      EACH_VECTOR(v, VECTORS) ((Floats*)out)[v] = rows[r].is_rest ? ((Floats*)out)[v] + found[v] : found[v];
+    } else {
+      Floats edge[VECTORS];
+      EACH_VECTOR(v, VECTORS) edge[v] = found[v];
+      _Pragma("GCC unroll 1") for (int j = 0; j < width; j++) out[j] = ((float*)edge)[j] + (rows[r].is_rest ? out[j] : 0);
+    }
   }
 }
 
@@ -93,19 +114,28 @@ EXPORT void run_multiply_int8(const Operation* operation) {
   const Reals a = arguments.read<Reals>();
   const Ints b = arguments.read<Ints>();
   const Reals out = arguments.read<Reals>();
-  const WantedRows rows(a, operation->live);
-  const int count = rows.distinct.size(), K = a.shape[1], N = out.shape[1], depth = parts(K, 4);
+  const WantedRows wanted_rows(a, operation->live);
+  const int K = a.shape[1], N = out.shape[1], depth = parts(K, 4);
+  static std::vector<Row> rows;  // only one operation runs at a time
+  static std::vector<int> quads;
+  rows.clear();
+  for (int row : wanted_rows.distinct) {
+    rows.push_back({row, false, 0, &out(row, 0)});
+    if (N >= WIDE * K && is_peaked(&a(row, 0), a.strides[1], K)) rows.push_back({row, true, 0, &out(row, 0)});
+  }
+  const int count = rows.size();
   if (count == 0) return;
-  static std::vector<int> quads;  // only one operation runs at a time
-  static std::vector<float> scales;
-  static std::vector<float*> results;
   quads.resize(std::max<size_t>(quads.size(), (size_t)count * depth));
-  scales.resize(count), results.resize(count);
+  auto whole = [&](int n) { return n + (n < count && rows[n].is_rest); };  // keeps a rest with its row
   pool::for_rows(count, (long long)count * K / 4, [&](int first, int last) {
-    for (int n = first; n < last; n++) {
-      const int row = rows.distinct[n];
-      scales[n] = quantise(&a(row, 0), a.strides[1], K, (char*)&quads[(size_t)n * depth]);
-      results[n] = &out(row, 0);
+    float* const rest = (float*)pool::scratch(sizeof(float) * K);
+    for (int n = whole(first); n < whole(last); n++) {
+      const float* x = &a(rows[n].index, 0);
+      char* const bytes = (char*)&quads[(size_t)n * depth];
+      if (rows[n].is_rest)  // (22.10)
+        for (int k = 0; k < K; k++)
+          rest[k] = x[k * a.strides[1]] - (signed char)(bytes[k - 4 * depth] - SHIFT) * rows[n - 1].scale;
+      rows[n].scale = quantise(rows[n].is_rest ? rest : x, rows[n].is_rest ? 1 : a.strides[1], K, bytes);
     }
   });
 
@@ -113,15 +143,15 @@ EXPORT void run_multiply_int8(const Operation* operation) {
   const int wanted = pool::tasks_for((long long)std::max(count, 4) * K * N, 400000, 8);
   const int strips = least(panels, parts(wanted, blocks));
   pool::for_each(blocks * strips, [&](int task) {
-    const int first = task % blocks * BLOCK_ROWS, last = least(count, first + BLOCK_ROWS);
+    const int start = task % blocks * BLOCK_ROWS;
+    const int first = whole(start), last = whole(least(count, start + BLOCK_ROWS));
     for (int p = panels * (task / blocks) / strips; p < panels * (task / blocks + 1) / strips; p++)
       for (int j = p * PANEL; j < least(N, (p + 1) * PANEL); j += TILE_COLUMNS)
         for (int n = first; n < last; n += TILE_ROWS)
-          TILES[least(TILE_ROWS, last - n) - 1](&quads[(size_t)n * depth], &scales[n], depth,
-                                                *Panel::at(b.data, depth, p), &results[n], j,
-                                                least(TILE_COLUMNS, N - j));
+          TILES[least(TILE_ROWS, last - n) - 1](&quads[(size_t)n * depth], &rows[n], depth,
+                                                *Panel::at(b.data, depth, p), j, least(TILE_COLUMNS, N - j));
   });
-  rows.copy_twins(out);
+  wanted_rows.copy_twins(out);
 }
 
 }  // namespace int8

@@ -11,24 +11,26 @@ from scratchnmt.backend.fixed import derived, setting
 from scratchnmt.backend.fusion.guards import Guard
 from scratchnmt.backend.trees import each_array
 
-KEPT_WORDS = 8 << 20
-"""Once the programs of one store have this many words, they are forgotten and traced afresh."""
+KEPT_WORDS = 16 << 20
+"""Once the programs of one store have this many words, the oldest make room for new ones."""
 
 
 class Programs:
     """Programs by their function and the outline of their arguments, up to a limit."""
 
     def __init__(self) -> None:
-        self.by_key: dict[Any, tuple[Any, Any]] = {}
+        self.by_key: dict[Any, tuple[Any, Any, int]] = {}
         self.words = 0
 
     def find(self, key: Any, args: Any, trace: Callable[[], Any]) -> Any:
         if (found := self.by_key.get(key)) is None:
-            if self.words > KEPT_WORDS:
-                self.by_key, self.words = {}, 0
+            while self.words > KEPT_WORDS and (oldest := [*self.by_key][:1]):
+                self.words -= self.by_key.pop(oldest[0], (None, None, 0))[2]
+            program = trace()
+            words = 1000 + (program.words.size if program else 0)
             # The key has the ids of the other arguments, which must not pass to new objects.
-            found = self.by_key[key] = trace(), each_array(lambda array: None, args)
-            self.words += 1000 + (found[0].words.size if found[0] else 0)
+            found = self.by_key[key] = program, each_array(lambda array: None, args), words
+            self.words += words
         return found[0]
 
 

@@ -125,7 +125,11 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
         raise UserError("--lora adapts a transformer, marian or t5 that --init-from names.")
     settings = presets.combine(base, layers)
     seed = presets.make_options(settings).seed
-    early = presets.make_config(settings, kind, *[settings["vocab_size"]] * 2)
+    fits = preset != "course" and not spec.is_demo and not parent
+    is_open = fits and "architecture" not in given  # so the Transformer's flags may yet apply
+    waiting = Transformer.OPTIONS.keys() - kind.OPTIONS.keys() if is_open else set()
+    known = {name: value for name, value in settings.items() if name not in waiting}
+    early = presets.make_config(known, kind, *[settings["vocab_size"]] * 2)
     for name, reason in getattr(kind, "UNUSED", {}).items():
         if name in given:
             log.warning("%s means nothing to --arch %s. %s", flag(name), early.arch, reason)
@@ -134,16 +138,17 @@ def begin_run(folder: Path, layers: list[Settings]) -> None:
     with in_memory(spec):
         corpus = read_corpus(given, seed, start)
         fitted: Settings = {}
-        if preset != "course" and not spec.is_demo and not parent:
-            if "architecture" not in given and sizing.suits_transformer(corpus, given):
+        if fits:
+            if is_open and sizing.suits_transformer(corpus, given):
                 kind, fitted = Transformer, {"arch": "transformer"}
                 base = presets.preset_options(preset, False, kind)
             asked = presets.make_options(presets.combine(base, layers))
             fitted |= sizing.defaults_for(corpus, kind, asked, given, current().name)
         settings = presets.combine(base | fitted, layers)
         options = presets.make_options(settings)
+        chosen = presets.make_config(settings, kind, *[options.vocab_size] * 2)
         if fitted.keys() & {"arch", "rotary"}:
-            check_model(kind, presets.make_config(settings, kind, *[options.vocab_size] * 2))
+            check_model(kind, chosen)
         source, target = make_tokenizers(corpus, options, preset, parent, given.get("spm"))
         if "spm" in given:
             options = replace(options, joint_vocab=source.to_bytes() == target.to_bytes())
