@@ -24,8 +24,8 @@ FORMS = {
     },
     "transformer-rotary": {
         "arch": "transformer",
-        "embed_size": 8,
-        "own": {"heads": 2, "feedforward_size": 5, "rotary": True},
+        "embed_size": 6,
+        "own": {"heads": 1, "feedforward_size": 5, "rotary": True},
     },
     "transformer-options": {
         "arch": "transformer",

@@ -14,7 +14,6 @@ import numpy as np
 from scratchnmt.backend import Array, current, fixed_weights
 from scratchnmt.decoding.choices import MAX_RESERVED
 from scratchnmt.decoding.frontier import Frontier, Level
-from scratchnmt.decoding.pauses import pause
 from scratchnmt.decoding.stepper import Stepper
 from scratchnmt.layers.hooks import show
 from scratchnmt.models import EncoderDecoder
@@ -84,7 +83,6 @@ class BeamSearch:
                 stepper, self.banned, self.reserved, owed, limit, self.no_repeat_ngram
             )
             for newest in frontier.levels(going):
-                pause()  # a server attends to its other clients here
                 for level in newest:
                     levels.append(level)
                     for row, slot in zip(*(level.pieces == EOS).nonzero()):

@@ -16,6 +16,7 @@ from scratchnmt.decoding.choices import (
     log_total,
     top_k,
 )
+from scratchnmt.decoding.pauses import pause
 from scratchnmt.decoding.stepper import Stepper, overwrite, predict, reordered
 from scratchnmt.layers.cache import FIRST_ROOM
 from scratchnmt.layers.hooks import is_watched, show
@@ -127,6 +128,7 @@ class Frontier:
                 step = self.prepare_step(history)
             for _ in range(between_reads):
                 step()
+                pause()  # a server attends to its other clients here
             taken += between_reads
             chosen = device.to_host(history).copy()
             parents, pieces = chosen[..., 0].astype(np.int32), chosen[..., 1].astype(np.int32)

@@ -42,6 +42,7 @@ EDITS = [  # the check to run, the file, and a line before and after
     ("relative_attention", "layers/relative_attention.py", "scores + self", "scores - self"),
     ("gates", "layers/gates.py", "h = z * gate * u", "h = gate * u"),
     ("low_rank", "layers/low_rank.py", "self.frozen.T) + gemm", "self.frozen.T) - gemm"),
+    ("rotary", "layers/rotary.py", "a * sin + b * cos", "a * sin - b * cos"),
     ("cache", "layers/cache.py", "values[own], t + 1", "values[own] * 9, t + 1"),
 ]
 

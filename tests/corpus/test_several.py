@@ -79,7 +79,7 @@ def test_synthetic_pairs_stay_out_of_dev_and_dev_out_of_them(files):
     real = load_corpus(DataSpec("a.tsv"), 2)
     corpus = real.with_synthetic(Pairs(["x", "y", ""], ["X", real.dev.target[0], "Z"]))
     assert (corpus.train, corpus.dev) == (real.train + Pairs(["x"], ["X"]), real.dev)
-    assert corpus.vocabulary_text == real.vocabulary_text() + Pairs(["x"], ["X"])
+    assert corpus.vocabulary_text == real.vocabulary_text + Pairs(["x"], ["X"])
     assert corpus.dropped.total() == 2 and not real.dropped
 
 

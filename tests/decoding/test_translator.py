@@ -31,8 +31,8 @@ def test_lines_come_back_in_order_whatever_the_batch(translator):
 def test_long_lines_are_encoded_a_few_at_a_time(translator, monkeypatch, beam_size):
     sizes = []
 
-    def counted(sources):
-        source, lengths = pad_sources(sources)
+    def counted(sources, **padding):
+        source, lengths = pad_sources(sources, **padding)
         sizes.append(source.size)
         return source, lengths
 
