@@ -113,9 +113,10 @@ def fault_of_card(card: CudaDevice, trial: Trial) -> str | None:
     log.info("Compiling kernels, and checking the GPU against the CPU. This can take a minute.")
     with card.unrounded():
         fault = fault_of(card, trial)
-    if not fault and card.precision != "fp32":  # with Adam, since Muon magnifies rounding errors
-        options = replace(trial.options, optimizer="adam")
-        fault = fault_of(card, trial._replace(options=options, rule=None))
+    if trial.options.optimizer == "muon":  # it magnifies rounding, and has been checked above
+        trial = trial._replace(options=replace(trial.options, optimizer="adam"), rule=None)
+    if not fault and card.precision != "fp32":
+        fault = fault_of(card, trial)
     if stamp and card.graphs and not fault:
         with suppress(OSError):  # the check is then made again next time
             stamp.parent.mkdir(parents=True, exist_ok=True)
