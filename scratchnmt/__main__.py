@@ -5,7 +5,7 @@ import sys
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # by default, a fifth of the start would go to looking for garbage
+    gc.set_threshold(50_000)  # the start makes many objects and little garbage
     try:
         from scratchnmt import commands
 

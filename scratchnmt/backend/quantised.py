@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scratchnmt.backend.memory import aligned
+
 LARGEST = 127
 PANEL = 64  # rows; cpu/int8.h has the same number
 
@@ -34,8 +36,7 @@ class Quantised:
             whole = np.pad(whole, ((0, -N % PANEL), (0, -K % 4)))
             scales = np.pad(scales, ((0, -N % PANEL), (0, 0)))
         shape = len(whole) // PANEL, 2 + whole.shape[1] // 4, PANEL
-        memory = np.empty(4 * np.prod(shape) + 64, np.uint8)  # room to start on a cache line
-        self.panels = np.ndarray(shape, np.int32, memory, -memory.ctypes.data % 64)
+        self.panels = aligned(shape, np.int32)
         self.panels[:, 0] = scales.view(np.int32).reshape(-1, PANEL)
         self.panels[:, 1] = whole.sum(axis=1, dtype=np.int32).reshape(-1, PANEL)
         quads = np.ascontiguousarray(whole).view(np.int32)

@@ -1,7 +1,6 @@
 """The compiled CPU's side of the seam that `backend/device.py` defines."""
 
 import ctypes
-import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,11 +23,10 @@ from scratchnmt.backend.fusion.program import Builder
 from scratchnmt.backend.fusion.resident import resident
 from scratchnmt.backend.fusion.trace import current_trace
 from scratchnmt.backend.fusion.traced import Traced, new
-from scratchnmt.backend.memory import keep_freed_memory
+from scratchnmt.backend.memory import aligned, keep_freed_memory
 from scratchnmt.backend.quantised import Quantised
 from scratchnmt.backend.sources import declarations
 
-ALIGNMENT = 64  # bytes: a cache line
 STRIP = 128  # as in cpu.h
 TOY = 100_000
 """A program that reaches fewer weights and gradients, as in a check, is not worth optimising."""
@@ -78,13 +76,11 @@ class CompiledDevice(FusingDevice):
         bits = "int8, " if self.precision == "int8" else ""
         return f"cpu ({bits}kernels compiled for {build.instructions()[0]})"
 
-    def empty(self, shape: tuple[int, ...], dtype: DTypeLike, make: Any = np.empty) -> Array:
-        """It starts on a cache line."""
-        memory = make(math.prod(shape) * np.dtype(dtype).itemsize + ALIGNMENT, np.uint8)
-        return np.ndarray(shape, dtype, memory, -self.address(memory) % ALIGNMENT)
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return aligned(shape, dtype)
 
     def zeros(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        return self.empty(shape, dtype, np.zeros)
+        return aligned(shape, dtype, np.zeros)
 
     def weights(self, size: int, dtype: DTypeLike) -> Array:
         return self.zeros((size,), dtype).view(Watched)

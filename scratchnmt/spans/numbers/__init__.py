@@ -16,7 +16,6 @@ __all__ = ["Form", "Need", "Numbers", "Quantity"]
 
 _notation = cache(Notation)
 _SPACES = str.maketrans("\u00a0\u202f\u2009", "   ")
-_DIGIT = regex.compile(r"\d")
 _HAN_NUMERAL = regex.compile(han.NUMERAL)
 # What a model adds to a number's slot, which a time or a decade already says.
 _SAID = {
@@ -69,7 +68,7 @@ def without_repeat(quantity: Quantity, following: str) -> str:
 
 def _dates(text: str, notation: Notation) -> list[Quantity]:
     in_han = notation.code in ("zh", "yue", "ja", "ko") and _HAN_NUMERAL.search(text)
-    lettered = notation.months or _DIGIT.search(text)
+    lettered = notation.months or dates.DIGIT.search(text)
     return _apart(
         [
             *(dates.in_han(text, notation) if in_han else ()),
@@ -87,7 +86,7 @@ def _amounts(
             *words.in_words(text, notation, least),
         ]
     )
-    if _DIGIT.search(text):
+    if dates.DIGIT.search(text):
         sure = [each for each in found if each.values]
         hidden = list(text)  # so that the 3 of 3-5万 is found alone
         for each in sure:

@@ -12,7 +12,7 @@ from scratchnmt.spans.numbers.han import DIGITS, NUMERAL, WEEKDAY, whole
 from scratchnmt.spans.numbers.notation import DECADES, Notation
 from scratchnmt.spans.numbers.quantity import Form, Need, Quantity
 
-_DIGIT = regex.compile(r"\d")
+DIGIT = regex.compile(r"\d")
 _SMALL = rf"(?:\d\d?|[二三四五六七八九]?十[{DIGITS}]?|[零〇]?[{DIGITS}])"
 _YEAR = rf"(?:(?:1\d|20)\d\d|[一二][{DIGITS}]{{3}})"
 _BEGINS = (
@@ -98,7 +98,7 @@ def _periods(notation: Notation) -> dict[str, float]:
 
 
 def in_letters(text: str, notation: Notation) -> Iterator[Quantity]:
-    has_digit = _DIGIT.search(text)  # most lines have none, and are spared the slower patterns
+    has_digit = DIGIT.search(text)  # most lines have none, and are spared the slower patterns
     for found in _CLOCK.finditer(text) if has_digit else ():
         hour, minute = int(found["hour"]), int(found["minute"] or 0)
         if found["half"] and notation.code == "de":  # um 5 am Bahnhof

@@ -10,8 +10,7 @@ from scratchnmt.corpus.splits import Corpus, Pairs
 from scratchnmt.models import Bahdanau, EncoderDecoder, Luong, Plain, Transformer
 from scratchnmt.options import Options, flag
 from scratchnmt.text.tokenizers import SAMPLE_LINES, smallest_size
-
-Settings = dict[str, Any]
+from scratchnmt.training.config.presets import Settings
 
 FEWEST_PAIRS = 100
 """Fewer can only be memorised, and get the preset as it is."""
